@@ -1,0 +1,35 @@
+# With PYTHON=..., that interpreter is used as it is and nothing is installed.
+ifeq ($(origin PYTHON),command line)
+SETUP :=
+else
+PYTHON := .venv/bin/python
+SETUP := .venv/.installed
+endif
+
+HARNESS := $(PYTHON) -m harness
+include harness/workspace.mk
+
+.PHONY: test lint
+eval submit board test lint: $(SETUP)
+
+help::
+	@echo 'make test                            run the tests; those that need a GPU skip without one'
+	@echo 'make lint                            run ruff and mypy'
+	@echo 'PYTHON=python3 uses that interpreter as it is, instead of making .venv'
+
+test:
+	$(PYTHON) -m pytest $(ARGS)
+
+# Tasks and submissions reuse module names, so mypy takes them a task at a time.
+lint:
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy harness reference benchmarks
+	for task in tasks/*; do MYPYPATH=$$task $(PYTHON) -m mypy $$task submissions/$${task#tasks/} || exit; done
+
+.venv/.installed: pyproject.toml
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kernel-harness needs python3 to be 3.11 or newer")'
+	@echo 'Installing into .venv. The first time, torch is a download of several GB.' >&2
+	@python3 -m venv .venv >&2
+	@.venv/bin/python -m pip install --quiet --editable '.[dev]' >&2
+	@touch $@

@@ -1,0 +1,81 @@
+"""What this machine can do, and the remedy for what it cannot."""
+
+import shutil
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+
+from harness.devices.cuda import describe_card
+from harness.errors import UsageError
+from harness.isolation.builds import open_cache
+from harness.isolation.environment import tool_path
+from harness.isolation.landlock import isolation_level
+from harness.sources import shown_path
+from harness.text import count
+from harness.toolchain import find_nvcc, library_versions
+from harness.workspace import NO_WORKSPACE, find_workspace
+
+OK, LIMITED, BROKEN = "ok", "limited", "broken"
+
+
+class Check(NamedTuple):
+    state: str
+    subject: str
+    finding: str
+
+
+def examine() -> Iterator[Check]:
+    yield Check(
+        OK, "libraries", ", ".join(f"{name} {version}" for name, version in library_versions().items())
+    )
+    yield from _gpus()
+    for subject, path, remedy in (
+        ("nvcc", find_nvcc(), "CUDA submissions are skipped; install the CUDA toolkit, or set CUDA_HOME"),
+        ("ninja", shutil.which("ninja", path=tool_path()), "load_inline cannot build; pip install ninja"),
+        ("c++", shutil.which("c++"), "load_inline and torch.compile cannot build; install g++"),
+    ):
+        yield Check(OK, subject, path) if path else Check(LIMITED, subject, f"not found, so {remedy}")
+    level = isolation_level()
+    if level.endswith("signals"):
+        yield Check(OK, "isolation", level)
+    else:
+        yield Check(
+            LIMITED, "isolation", f"{level}; Linux 6.12 with Landlock confines workers fully (docs/trust.md)"
+        )
+    try:
+        yield Check(OK, "build cache", str(open_cache()))
+    except UsageError as error:
+        yield Check(BROKEN, "build cache", str(error))
+    yield from _workspace()
+
+
+def _gpus() -> Iterator[Check]:
+    if not torch.cuda.is_available():
+        cause = "no NVIDIA driver or card is visible; try nvidia-smi"
+        if not torch.version.cuda:
+            cause = "this torch is built without CUDA; install a CUDA build"
+        yield Check(LIMITED, "gpu", f"{cause}. Until then, evaluations use the CPU")
+        return
+    for index in range(torch.cuda.device_count()):
+        card = describe_card(index)
+        peak = f", {card.peak_bytes_per_s / 1e9:,.0f} GB/s" if card.peak_bytes_per_s else ""
+        found = f"{card.name}, sm {card.architecture}{peak}, driver {card.driver}, {card.method}"
+        if card.method.startswith("context-events"):
+            yield Check(OK, f"cuda:{index}", found)
+        else:
+            yield Check(LIMITED, f"cuda:{index}", f"{found}; timing side streams needs a CUDA 12.5 driver")
+
+
+def _workspace() -> Iterator[Check]:
+    if (workspace := find_workspace()) is None:
+        yield Check(LIMITED, "workspace", NO_WORKSPACE)
+        return
+    yield Check(
+        OK, "workspace", f"{shown_path(workspace.root)}, {count(len(workspace.task_names()), 'task')}"
+    )
+    for name in workspace.task_names():
+        try:
+            workspace.task(name)
+        except UsageError as error:
+            yield Check(BROKEN, "task", str(error))

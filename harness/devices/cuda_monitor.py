@@ -1,0 +1,52 @@
+"""What NVML says of a card. It is only ever read: the harness changes no setting."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+
+OWN_PROCESSES = 2  # judge and worker. They are counted, since NVML's ids differ from a container's.
+
+# NVML's clock event reasons. Being idle, and clocks that the owner set, are not throttling.
+_THROTTLE_BITS = {
+    0x04: "its power cap",
+    0x08: "a hardware slowdown",
+    0x20: "its temperature",
+    0x40: "a hardware thermal limit",
+    0x80: "its power brake",
+}
+
+
+def throttle_reasons(bits: int) -> list[str]:
+    return [f"the GPU was throttled by {cause}" for bit, cause in _THROTTLE_BITS.items() if bits & bit]
+
+
+class Monitor:
+    def __init__(self, identity: str) -> None:
+        _if_supported(pynvml.nvmlInit)
+        self._card = _if_supported(pynvml.nvmlDeviceGetHandleByUUID, identity)
+
+    def driver_version(self) -> str | None:
+        version: str | None = _if_supported(pynvml.nvmlSystemGetDriverVersion)
+        return version
+
+    def clocks_mhz(self) -> tuple[int | None, int | None]:
+        read = pynvml.nvmlDeviceGetClockInfo
+        return self._ask(read, pynvml.NVML_CLOCK_SM), self._ask(read, pynvml.NVML_CLOCK_MEM)
+
+    def throttling(self) -> list[str]:
+        return throttle_reasons(self._ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons) or 0)
+
+    def has_other_users(self) -> bool:
+        return len(self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or ()) > OWN_PROCESSES
+
+    def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:
+        return self._card and _if_supported(query, self._card, *arguments)
+
+
+def _if_supported(query: Callable[..., Any], *arguments: object) -> Any:
+    """Consumer cards, MIG slices and containers each refuse some queries."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None

@@ -1,0 +1,16 @@
+"""The two ways in which work ends early."""
+
+from harness.model import Verdict
+
+
+class UsageError(Exception):
+    """A wrong call, or a broken workspace, task file or machine. The message names the next step."""
+
+
+class Failure(Exception):
+    """Ends one submission's run with a verdict other than `accepted`."""
+
+    def __init__(self, verdict: Verdict, message: str) -> None:
+        super().__init__(message)
+        self.verdict = verdict
+        self.message = message

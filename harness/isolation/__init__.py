@@ -1,0 +1,1 @@
+"""Starting, confining, pausing and ending worker processes."""

@@ -1,0 +1,83 @@
+"""Each submission's own build folder, kept between runs only when its last run ended in good order."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+
+KEPT_BUILDS = 200
+
+
+@dataclass(frozen=True)
+class BuildFolder:
+    """The worker may write under `work` and `temp`, and nowhere else in `root`."""
+
+    root: Path
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def temp(self) -> Path:
+        return self.root / "tmp"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "log.txt"
+
+    def open(self) -> None:
+        """A build that was cut short may have left locks or torn files, so it starts again from nothing."""
+        try:
+            (self.root / "reusable").unlink()
+        except FileNotFoundError:
+            _discard(self.root)
+        self.work.mkdir(parents=True, exist_ok=True)
+        self.temp.mkdir(exist_ok=True)
+
+    def close(self, reusable: bool) -> None:
+        _discard(self.temp)
+        if reusable:
+            (self.root / "reusable").touch()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
+
+
+def open_cache() -> Path:
+    cache = cache_folder()
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache).close()
+    except OSError as error:
+        raise UsageError(
+            f"cannot write to the build cache {cache}: {error.strerror}. "
+            "Set XDG_CACHE_HOME to a folder that you can write to"
+        ) from None
+    return cache
+
+
+def prune_cache(cache: Path) -> None:
+    with os.scandir(cache) as entries:
+        newest_first = sorted(entries, key=_last_used, reverse=True)
+    for entry in newest_first[KEPT_BUILDS:]:
+        shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def _last_used(entry: os.DirEntry[str]) -> float:
+    try:
+        return entry.stat().st_mtime
+    except FileNotFoundError:  # an evaluation on another device pruned it
+        return 0.0
+
+
+def _discard(folder: Path) -> None:
+    """Moved aside first, since a worker can leave files that cannot be deleted."""
+    if folder.exists():
+        aside = Path(tempfile.mkdtemp(prefix="discarded-", dir=folder.parent))
+        folder.replace(aside)
+        shutil.rmtree(aside, ignore_errors=True)

@@ -1,0 +1,87 @@
+"""The process that workers are forked from.
+
+It is started with a clean environment, imports torch once while the judge does the same, and never
+starts CUDA or learns a seed. So a fresh worker costs a fork, and inherits no secret.
+"""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from harness.errors import UsageError
+from harness.isolation.builds import BuildFolder
+from harness.isolation.environment import nursery_environment
+from harness.isolation.linux import die_with_parent
+
+_MAX_ORDER_BYTES = 2**16
+_MAX_FDS = 4
+
+
+@dataclass(frozen=True)
+class WorkerOrder:
+    """Sent with the worker's file descriptors: lifeline, log, channel and, on a GPU, the gate."""
+
+    folder: BuildFolder
+    device_identity: str
+
+
+class Nursery:
+    def __init__(self, orders: socket.socket) -> None:
+        self._orders = orders
+
+    def spawn(self, order: WorkerOrder, fds: Sequence[int]) -> None:
+        try:
+            socket.send_fds(self._orders, [pickle.dumps(order)], fds)
+        except OSError:
+            raise cannot_start() from None
+
+
+def cannot_start(cause: str = "the process that forks them has ended") -> UsageError:
+    return UsageError(f"workers cannot start: {cause}\nRun `harness doctor` to check this machine")
+
+
+@contextmanager
+def start_nursery() -> Iterator[Nursery]:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    entry = "from harness.isolation.nursery import main; main()"
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", entry],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            env=nursery_environment(),
+            start_new_session=True,  # Ctrl-C is for the judge, which then ends the workers
+        )
+    try:
+        yield Nursery(ours)
+    finally:
+        ours.close()
+        process.kill()
+        process.wait()
+
+
+def main() -> None:
+    die_with_parent()
+    from harness.isolation.keeper import keep_worker
+    from harness.worker.startup import preload
+
+    orders = socket.socket(fileno=sys.stdin.fileno())
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers need no reaping
+    while True:
+        message, fds, _, _ = socket.recv_fds(orders, _MAX_ORDER_BYTES, _MAX_FDS)
+        if not message:
+            os._exit(0)
+        order: WorkerOrder = pickle.loads(message)
+        preload(on_cpu=order.device_identity == "cpu")
+        if os.fork() == 0:
+            # Replacing standard input also closes the socket, so no worker can order another.
+            os.dup2(os.open(os.devnull, os.O_RDONLY), orders.detach())
+            keep_worker(order, *fds)
+        for fd in fds:
+            os.close(fd)

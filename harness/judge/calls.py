@@ -1,0 +1,152 @@
+"""One checked call of a submission: new values in, and nothing that comes back taken on trust."""
+
+import random
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from harness.devices.base import Arena, Device
+from harness.errors import Failure
+from harness.judge.checking import BadReference, form_mismatch, form_of, value_mismatch
+from harness.judge.problem import Problem
+from harness.judge.returned import output_bytes, read_output
+from harness.judge.staging import StagedCall, aligned
+from harness.judge.worker_process import WorkerProcess
+from harness.model import Verdict
+from harness.options import SEED_BITS
+from harness.protocol import Attach, Done, Reading, Returned
+from harness.tasks import Case
+from harness.text import memory_size
+
+LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
+SPILL_HEADROOM_BYTES = 32 * 2**20  # for outputs whose size depends on the seed
+
+
+@dataclass(frozen=True)
+class Draw:
+    seed: int
+    staged: StagedCall
+
+
+class Caller:
+    """Calls one worker on one case at a time."""
+
+    case: Case
+    slot_bytes = 0
+
+    def __init__(
+        self, problem: Problem, device: Device, worker: WorkerProcess, origin: str, seed: int | None
+    ) -> None:
+        self.problem, self.device, self.worker = problem, device, worker
+        self.interpreted = False
+        self.last_seed = seed  # of the call that a failure belongs to
+        self._origin = origin
+        self._first_seed = seed
+        self._arena: Arena | None = None
+
+    def begin(self, case: Case) -> None:
+        """Size the case's slot from a trial of the reference, and make its first call, which may build."""
+        self.case, self.last_seed, self.slot_bytes = case, None, 0
+        self._seeds = _seeds(self._first_seed)
+        self._check_fits()
+        self._measure_slot()
+        self.device.free_bytes()
+        self.arena(self.slot_bytes)
+        self.call(building=True)
+
+    def call(self, building: bool = False) -> Reading:
+        draw = self.draw(start=0)
+        arena = self.arena(draw.staged.call.slot.stop)
+        draw.staged.write(arena)
+        self.device.settle()
+        reply = self.worker.ask(draw.staged.call, Returned, building=building)
+        self.interpreted |= reply.interpreted
+        with self.blaming():
+            self.verify(draw, read_output(reply.output, draw.staged.call, arena))
+        return reply.reading
+
+    def draw(self, start: int) -> Draw:
+        seed = self.last_seed = next(self._seeds)
+        data = self.problem.draw(self.case, seed)
+        return Draw(seed, StagedCall(self.problem, data, self.device.torch_device, start, self._spill_bytes))
+
+    def verify(self, draw: Draw, output: Any) -> None:
+        self.last_seed = draw.seed
+        if trespass := draw.staged.trespass(self.arena(0)):
+            raise Failure(Verdict.REJECTED, trespass)
+        try:
+            mismatch = self._mismatch(draw.staged.data, output)
+        except BadReference as error:
+            raise self.problem.fault(f"ref_kernel's {error}") from None
+        if mismatch:
+            raise Failure(Verdict.WRONG_ANSWER, mismatch)
+
+    @contextmanager
+    def blaming(self, circumstance: str = "") -> Iterator[None]:
+        """Put the submission's file in front of what the judge finds inside."""
+        try:
+            yield
+        except Failure as failure:
+            if not failure.verdict.blames_submission:
+                raise
+            raise Failure(failure.verdict, f"{self._origin}: {failure.message}{circumstance}") from None
+
+    def arena(self, nbytes: int) -> torch.Tensor:
+        """The shared bytes, grown to at least this many."""
+        if self._arena is None or len(self._arena.bytes) < nbytes:
+            self.close()
+            self._arena = self.device.new_arena(max(nbytes, LEAST_ARENA_BYTES))
+            self.worker.ask(Attach(len(self._arena.bytes)), Done, self._arena.fd, building=True)
+        return self._arena.bytes
+
+    def close(self) -> None:
+        if self._arena:
+            self._arena.close()
+        self._arena = None
+
+    def _mismatch(self, data: Any, output: Any) -> str | None:
+        if tolerance := self.problem.task.spec.tolerance:
+            expected = self.problem.expected(data)
+            return form_mismatch(output, expected) or value_mismatch(output, expected, tolerance)
+        # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
+        malformed = form_mismatch(output, self._form)
+        try:
+            return self.problem.objection(data, output)
+        except Failure:
+            if malformed:
+                return malformed
+            raise
+
+    def _check_fits(self) -> None:
+        # The judge holds each buffer twice. On the CPU, trying anyway would wake the out-of-memory killer.
+        needed = 2 * (self.problem.work(self.case).least_bytes or 0)
+        available = self.device.free_bytes() + (len(self._arena.bytes) if self._arena else 0)
+        if needed > available:
+            raise Failure(
+                Verdict.SKIPPED,
+                f"{self.case} needs at least {memory_size(needed)} of memory, "
+                f"and {self.device.info.name} has {memory_size(available)} free",
+            )
+
+    def _measure_slot(self) -> None:
+        self.last_seed = secrets.randbits(SEED_BITS) if self._first_seed is None else self._first_seed
+        data = self.problem.draw(self.case, self.last_seed)
+        self.slot_bytes = len(StagedCall(self.problem, data, self.device.torch_device, 0, 0).call.slot)
+        expected = self.problem.expected(data)
+        self._form = form_of(expected)
+        spill_bytes = output_bytes(expected)
+        self._spill_bytes = aligned(spill_bytes + min(spill_bytes, SPILL_HEADROOM_BYTES))
+        self.slot_bytes += self._spill_bytes
+
+
+def _seeds(first: int | None) -> Iterator[int]:
+    """Secret and unrelated, unless a failure is being reproduced."""
+    if first is not None:
+        yield first
+    source = random.SystemRandom() if first is None else random.Random(first)
+    while True:
+        yield source.getrandbits(SEED_BITS)

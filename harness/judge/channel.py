@@ -1,0 +1,69 @@
+"""The judge's end of the line to a worker. No worker can block it or make it hold much."""
+
+import pickle
+import select
+import socket
+import time
+
+import msgspec
+
+from harness.protocol import LENGTH_PREFIX, MAX_REPLY_BYTES, Reply, Request
+
+_DECODER: msgspec.json.Decoder[Reply] = msgspec.json.Decoder(Reply)
+
+
+class BadReply(Exception):
+    """The worker sent what our own worker code never would."""
+
+
+class Channel:
+    """Raises TimeoutError past a deadline, and EOFError when the worker has ended."""
+
+    def __init__(self, line: socket.socket, lifeline: socket.socket) -> None:
+        line.setblocking(False)
+        self._line = line
+        self._lifeline = lifeline
+        self._received = bytearray()
+
+    def send(self, request: Request, fds: list[int], deadline: float) -> None:
+        body = pickle.dumps(request)
+        unsent = memoryview(LENGTH_PREFIX.pack(len(body)) + body)
+        while unsent:
+            self._wait(select.POLLOUT, deadline)
+            try:
+                sent = socket.send_fds(self._line, [unsent], fds) if fds else self._line.send(unsent)
+            except ConnectionError:
+                raise EOFError from None
+            unsent, fds = unsent[sent:], []
+
+    def receive(self, deadline: float) -> Reply:
+        self._fill(LENGTH_PREFIX.size, deadline)
+        (length,) = LENGTH_PREFIX.unpack_from(self._received)
+        if length > MAX_REPLY_BYTES:
+            raise BadReply(f"it is over the limit of {MAX_REPLY_BYTES:,} bytes")
+        self._fill(LENGTH_PREFIX.size + length, deadline)
+        body, self._received = self._received[LENGTH_PREFIX.size :], bytearray()
+        try:
+            return _DECODER.decode(body)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise BadReply(str(error)[:200]) from None
+
+    def _fill(self, nbytes: int, deadline: float) -> None:
+        while len(self._received) < nbytes:
+            self._wait(select.POLLIN, deadline)
+            try:
+                chunk = self._line.recv(nbytes - len(self._received))
+            except ConnectionError:
+                raise EOFError from None
+            if not chunk:
+                raise EOFError
+            self._received += chunk
+
+    def _wait(self, event: int, deadline: float) -> None:
+        poll = select.poll()
+        poll.register(self._line, event)
+        # A worker's child can hold the line open, so the keeper's word of its end counts too.
+        poll.register(self._lifeline, select.POLLIN)
+        ready = dict(poll.poll(max(deadline - time.monotonic(), 0) * 1000))
+        if self._line.fileno() not in ready:
+            raise EOFError if ready else TimeoutError

@@ -1,0 +1,45 @@
+"""A trial's outcome as the record that everything else is derived from."""
+
+import getpass
+import secrets
+from datetime import UTC, datetime
+
+from harness.isolation.landlock import isolation_level
+from harness.judge.trial import Outcome, Trial
+from harness.model import RECORD_FORMAT, Run, Verdict
+from harness.ranking.estimates import score_estimate
+from harness.text import one_line, printable
+from harness.toolchain import library_versions
+
+MAX_MESSAGE_CHARACTERS = 8000
+
+
+def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
+    task, finished = trial.problem.task, datetime.now(UTC)
+    times = [case.time for case in outcome.cases if case.ranked]
+    ranks = outcome.verdict == Verdict.ACCEPTED and trial.options.ranks and times
+    return Run(
+        format=RECORD_FORMAT,
+        id=f"{finished:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+        finished=finished,
+        task=task.name,
+        task_version=task.version,
+        submission=trial.submission.name,
+        source_hash=trial.submission.source_hash,
+        author=one_line(trial.options.author or last_author or _login_name()),
+        mode=trial.options.mode,
+        verdict=outcome.verdict,
+        message=printable(outcome.message[:MAX_MESSAGE_CHARACTERS]),
+        device=trial.device.info,
+        isolation=isolation_level(),
+        libraries=library_versions(),
+        score=score_estimate(times, task.spec.ranking_by) if ranks else None,
+        cases=tuple(outcome.cases),
+    )
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

@@ -1,0 +1,74 @@
+"""How long to sample a case, and which of the worker's readings to charge."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.judge.calls import Caller
+from harness.model import Estimate
+from harness.protocol import Reading
+from harness.ranking.estimates import median_estimate
+
+WARM_UP_CALLS = 2
+FEWEST_SAMPLES = 6  # the fewest that give a 95% interval; taken however long they take
+USUAL_SAMPLES = 20  # before a tight interval is believed
+MOST_SAMPLES = 1000
+TIME_CAP_S = {"cuda": 1.5, "cpu": 0.3}
+TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
+TIGHT_US = 0.07  # or two ticks of the timer
+CLEARLY_LONGER_US = 1.5
+THROTTLE_POLL_S = 0.05
+
+
+@dataclass(frozen=True)
+class Timing:
+    samples_us: tuple[float, ...]
+    time: Estimate
+    host_us: float
+    includes_host_time: bool
+    charged_all_streams: bool
+
+
+def sample(caller: Caller, throttling: set[str]) -> Timing:
+    """Sample the current case until its interval is tight, adding what throttles it to `throttling`."""
+    for _ in range(WARM_UP_CALLS):
+        caller.call()
+    readings: list[Reading] = []
+    started = polled = time.monotonic()
+    while True:
+        readings.append(caller.call())
+        now = time.monotonic()
+        if now - polled > THROTTLE_POLL_S:
+            throttling.update(caller.device.throttling())
+            polled = now
+        if len(readings) >= FEWEST_SAMPLES:
+            timing = summarise(readings)
+            out_of_time = now - started > TIME_CAP_S[caller.device.info.kind] or caller.worker.short_of_time
+            if out_of_time or is_enough(timing):
+                return timing
+
+
+def is_enough(timing: Timing) -> bool:
+    count, estimate = len(timing.samples_us), timing.time
+    tight = estimate.high_us - estimate.low_us <= max(TIGHT_FRACTION * estimate.median_us, TIGHT_US)
+    return count >= MOST_SAMPLES or (count >= USUAL_SAMPLES and tight)
+
+
+def summarise(readings: Sequence[Reading]) -> Timing:
+    all_streams = _other_streams_work_on(readings)
+    samples = tuple(max(r.stream_us, r.context_us or 0) if all_streams else r.stream_us for r in readings)
+    return Timing(
+        samples_us=samples,
+        time=median_estimate(samples),
+        host_us=statistics.median(reading.host_us for reading in readings),
+        includes_host_time=2 * sum(reading.late for reading in readings) > len(readings),
+        charged_all_streams=all_streams,
+    )
+
+
+def _other_streams_work_on(readings: Sequence[Reading]) -> bool:
+    """Whether the context-wide end trails the stream's by clearly more than it does in the control."""
+    lags = [(r.context_us or r.stream_us) - r.stream_us for r in readings]
+    idle_lag = median_estimate([r.idle_lag_us or 0.0 for r in readings])
+    return statistics.median(lags) > idle_lag.high_us + CLEARLY_LONGER_US

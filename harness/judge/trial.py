@@ -1,0 +1,140 @@
+"""One submission from a fresh worker to a verdict."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from harness.devices.base import Device
+from harness.errors import Failure
+from harness.isolation.builds import BuildFolder
+from harness.isolation.nursery import Nursery, cannot_start
+from harness.judge.audit import calibrate_handover, time_case
+from harness.judge.calls import Caller
+from harness.judge.problem import Problem
+from harness.judge.worker_process import Limits, WorkerProcess
+from harness.model import CaseResult, Mode, Verdict
+from harness.options import Options
+from harness.protocol import Done, Load
+from harness.requirements import check_requirements
+from harness.sources import content_hash
+from harness.submissions import Submission
+from harness.tasks import Case
+from harness.text import count, memory_size
+from harness.toolchain import library_versions
+
+_LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
+
+
+@dataclass
+class Outcome:
+    verdict: Verdict = Verdict.ACCEPTED
+    message: str = ""
+    cases: list[CaseResult] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trial:
+    nursery: Nursery
+    device: Device
+    problem: Problem
+    submission: Submission
+    cache: Path
+    options: Options
+    task_argument: str  # what `--task` takes for this task
+    progress: Callable[[str], None]
+
+    @cached_property
+    def folder(self) -> BuildFolder:
+        """The device is part of the name, so the turn on the device also guards the folder."""
+        parts = (self.submission.source_hash, self.problem.task.version, self.device.identity, sys.prefix)
+        return BuildFolder(self.cache / content_hash({"build": ascii((parts, library_versions())).encode()}))
+
+    def run(self) -> Outcome:
+        outcome = Outcome()
+        try:
+            if self.submission.refusal:
+                raise Failure(Verdict.REJECTED, self.submission.refusal)
+            check_requirements(self.submission.entry, self.device.info)
+            self.problem.check_functions()
+            with self._caller() as caller:
+                outcome.message = self._run_cases(caller, outcome.cases)
+        except Failure as failure:
+            outcome.verdict, outcome.message = failure.verdict, failure.message
+        return outcome
+
+    @contextmanager
+    def _caller(self) -> Iterator[Caller]:
+        spec, options = self.problem.task.spec, self.options
+        run_s = spec.test_timeout if options.mode == Mode.TEST else spec.ranked_timeout
+        limits = Limits(options.timeout_s or run_s, options.build_timeout_s or spec.build_timeout)
+        self.folder.open()
+        worker = WorkerProcess(self.nursery, self.device, self.folder, self.submission, limits)
+        caller = Caller(self.problem, self.device, worker, self.submission.origin, options.seed)
+        reusable = False
+        try:
+            yield caller
+            reusable = True
+        except Failure as failure:
+            reusable = failure.verdict not in _LOG_HELPS
+            if reusable:
+                raise
+            raise Failure(failure.verdict, f"{failure.message}\nFull log: {self.folder.log}") from None
+        finally:
+            worker.close()
+            caller.close()
+            self.folder.close(reusable)
+
+    def _run_cases(self, caller: Caller, timed: list[CaseResult]) -> str:
+        handover_us = self._start(caller)
+        self.progress("importing")
+        caller.worker.ask(Load(self.problem.task.sources, self.submission.sources), Done, building=True)
+        cases = self.options.select(self.problem.task, self.device.info.kind)
+        checked = 0
+        for case in cases:
+            if case.role != "test" and caller.interpreted:
+                break
+            self.progress(f"{'testing' if case.role == 'test' else 'timing'} {case}")
+            with self._inside(case, caller):
+                caller.begin(case)
+                if case.role == "test" or caller.interpreted or self.options.mode == Mode.TEST:
+                    caller.call()  # the first call alone would pass a kernel that is right only once
+                    checked += 1
+                else:
+                    timed.append(time_case(caller, handover_us))
+        if caller.interpreted:
+            timed.clear()
+            return f"passed {count(checked, 'case')} in Triton's interpreter; timing it needs a GPU"
+        return "" if timed else f"passed {count(checked, 'case')}"
+
+    def _start(self, caller: Caller) -> float:
+        """Nothing that fails here is the submission's doing: it is not loaded yet."""
+        try:
+            return calibrate_handover(caller)
+        except (Failure, torch.OutOfMemoryError) as error:
+            caller.worker.close()
+            last_words = self.folder.log.read_text(errors="replace").strip().splitlines()[-1:]
+            raise cannot_start(f"{''.join(last_words) or error} (see {self.folder.log})") from None
+
+    @contextmanager
+    def _inside(self, case: Case, caller: Caller) -> Iterator[None]:
+        try:
+            yield
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            detail = ". ".join(str(error).split(". ")[:2])
+            size = f" It needs about {memory_size(2 * caller.slot_bytes)}." if caller.slot_bytes else ""
+            message = f"{case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
+            raise Failure(Verdict.SKIPPED, message) from None
+        except Failure as failure:
+            if failure.verdict == Verdict.SKIPPED:
+                raise
+            command = ["harness", "eval", self.submission.origin, "--task", self.task_argument]
+            command += ["--device", str(self.device.torch_device), "--case", str(case.number)]
+            command += [] if caller.last_seed is None else ["--seed", str(caller.last_seed)]
+            message = f"{failure.message}\nIn {case}. To reproduce: {shlex.join(command)}"
+            raise Failure(failure.verdict, message) from None

@@ -1,0 +1,113 @@
+"""What a run leaves behind. docs/formats.md describes these records; stored ones must stay readable."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+RECORD_FORMAT = 1
+
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    WRONG_ANSWER = "wrong_answer"
+    BUILD_ERROR = "build_error"
+    RUNTIME_ERROR = "runtime_error"
+    TIMEOUT = "timeout"
+    REJECTED = "rejected"
+    SKIPPED = "skipped"
+    TASK_ERROR = "task_error"
+
+    @property
+    def blames_submission(self) -> bool:
+        return self not in (Verdict.ACCEPTED, Verdict.SKIPPED, Verdict.TASK_ERROR)
+
+
+class Mode(StrEnum):
+    RANKED = "ranked"
+    TEST = "test"
+
+
+class Estimate(Struct, frozen=True, gc=False):
+    """A time with its 95% interval."""
+
+    median_us: Positive
+    low_us: Positive
+    high_us: Positive
+
+
+class Work(Struct, frozen=True, gc=False):
+    """The least that a case demands, as its task states it, and how long that takes at peak rates."""
+
+    least_bytes: int | None = None
+    operations: int | None = None
+    light_us: float | None = None
+
+
+class Audit(Struct, frozen=True, gc=False):
+    """What the judge's own clock says of the worker's claim."""
+
+    confirmed: bool
+    bound_us: float
+    reason: str = ""
+
+
+class Conditions(Struct, frozen=True, gc=False):
+    """The state of the device while a case was timed."""
+
+    sm_mhz: int | None = None
+    memory_mhz: int | None = None
+    disturbances: tuple[str, ...] = ()
+
+
+class CaseResult(Struct, frozen=True, kw_only=True, gc=False):
+    args: dict[str, Any]
+    ranked: bool
+    time: Estimate
+    host_us: float
+    includes_host_time: bool = False
+    charged_all_streams: bool = False
+    work: Work = Work()
+    audit: Audit | None = None
+    conditions: Conditions = Conditions()
+    samples_us: tuple[float, ...]
+
+
+class DeviceInfo(Struct, frozen=True, kw_only=True, gc=False):
+    name: str
+    kind: Literal["cpu", "cuda"]
+    method: str
+    driver: str | None = None
+    architecture: int | None = None
+    peak_bytes_per_s: float | None = None
+
+
+class Run(Struct, frozen=True, kw_only=True, gc=False):
+    format: int
+    id: str
+    finished: Annotated[datetime, Meta(tz=True)]
+    task: str
+    task_version: str
+    submission: str
+    source_hash: str
+    author: str
+    mode: Mode
+    verdict: Verdict
+    message: str
+    device: DeviceInfo
+    isolation: str
+    libraries: dict[str, str]
+    score: Estimate | None  # None unless the run is ranked
+    cases: tuple[CaseResult, ...]
+
+    @property
+    def audited(self) -> bool:
+        audits = [case.audit for case in self.cases if case.ranked]
+        return bool(audits) and all(audit is not None and audit.confirmed for audit in audits)
+
+    @property
+    def unstable(self) -> bool:
+        return any(case.conditions.disturbances for case in self.cases)

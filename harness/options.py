@@ -1,0 +1,49 @@
+"""How an evaluation was asked to run."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from harness.errors import UsageError
+from harness.model import Mode
+from harness.tasks import Case, Task
+
+SEED_BITS = 31  # every common generator takes this many
+MAX_TIMEOUT_S = 1e6
+
+
+@dataclass(frozen=True)
+class Options:
+    mode: Mode = Mode.RANKED
+    device: str = "auto"
+    case: int | None = None
+    seed: int | None = None
+    timeout_s: float | None = None
+    build_timeout_s: float | None = None
+    record: bool = True
+    author: str | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):
+            raise UsageError(f"--device: expected auto, cpu or cuda:N, got `{self.device}`")
+        if self.seed is not None and not 0 <= self.seed < 2**SEED_BITS:
+            raise UsageError(f"--seed: expected 0 to {2**SEED_BITS - 1}, got {self.seed}")
+        for flag, seconds in (("--timeout", self.timeout_s), ("--build-timeout", self.build_timeout_s)):
+            if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= MAX_TIMEOUT_S):
+                raise UsageError(
+                    f"{flag}: expected seconds above 0 and up to {MAX_TIMEOUT_S:,.0f}, got {seconds:g}"
+                )
+
+    @property
+    def ranks(self) -> bool:
+        return self.mode == Mode.RANKED and self.case is None and self.seed is None
+
+    def select(self, task: Task, device_kind: str) -> list[Case]:
+        cases = task.cases(device_kind)
+        if self.case is None:
+            return [case for case in cases if case.role == "test" or self.mode == Mode.RANKED]
+        if not 0 <= self.case < len(cases):
+            raise UsageError(
+                f"--case {self.case}: {task.name} has cases 0 to {len(cases) - 1} on this device"
+            )
+        return [cases[self.case]]

@@ -1,0 +1,1 @@
+"""Statistics and boards: pure functions of recorded runs."""

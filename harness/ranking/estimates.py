@@ -1,0 +1,46 @@
+"""Medians and scores with intervals.
+
+Timer readings are full of ties, on which a bootstrap gives NaN or no width. Order statistics need
+no assumption about the distribution.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from functools import cache
+
+from harness.model import Estimate
+from harness.task_schema import RankingRule
+
+TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
+SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much
+
+
+def median_estimate(samples: Sequence[float]) -> Estimate:
+    ordered = sorted(samples)
+    outside = _samples_outside_interval(len(ordered))
+    return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
+    """Combine the cases' ends as their medians are, which errs on the wide side."""
+    combine = statistics.geometric_mean if rule == "geom" else statistics.fmean
+    counted = times[-1:] if rule == "last" else times
+    return Estimate(
+        combine([time.median_us for time in counted]),
+        combine([time.low_us for time in counted]),
+        combine([time.high_us for time in counted]),
+    )
+
+
+def indistinguishable(faster: Estimate, slower: Estimate) -> bool:
+    return slower.low_us <= faster.high_us or slower.median_us < faster.median_us * (1 + SAME_WITHIN)
+
+
+@cache
+def _samples_outside_interval(count: int) -> int:
+    """How many can be dropped from each end. Under six samples, even the full range is short of 95%."""
+    outside, ways = 0, 1
+    while (ways := ways + math.comb(count, outside + 1)) / 2**count <= TAIL_PROBABILITY:
+        outside += 1
+    return outside

@@ -1,0 +1,100 @@
+"""Turning the paths on a command line into submissions and their tasks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.sources import shown_path
+from harness.submissions import ENTRY_FILE, is_submission, submission_name
+from harness.tasks import Task
+from harness.workspace import NO_WORKSPACE, Workspace, resolve_task
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    path: Path
+
+
+def select_jobs(
+    workspace: Workspace | None, paths: Sequence[Path], task_option: str | None, notify: Callable[[str], None]
+) -> list[Job]:
+    chosen = resolve_task(workspace, task_option) if task_option else None
+    if not paths:
+        if workspace is None:
+            raise UsageError(NO_WORKSPACE)
+        folder = workspace.submissions / chosen.name if chosen else workspace.submissions
+        if not folder.is_dir():
+            raise UsageError(
+                f"{shown_path(folder)} does not exist; add a submission with `harness submit FILE`"
+            )
+        paths = [folder]
+
+    tasks: dict[str, Task] = {}
+    jobs: dict[tuple[str, str], Job] = {}
+    for given in paths:
+        for path in _submissions_at(given, workspace, notify):
+            if chosen is None and (name := _task_name(path, workspace)) not in tasks:
+                tasks[name] = resolve_task(workspace, name)
+            task = chosen or tasks[name]
+            twin = jobs.setdefault((task.name, submission_name(path)), Job(task, path)).path
+            if not twin.samefile(path):
+                raise UsageError(f"{shown_path(twin)} and {shown_path(path)} have one name; rename one")
+    if not jobs:
+        places = ", ".join(map(shown_path, paths))
+        raise UsageError(f"no submission in {places}; add a .py file that defines custom_kernel")
+    return list(jobs.values())
+
+
+def submission_at(path: Path) -> Path:
+    if not path.exists():
+        raise UsageError(f"{shown_path(path)} does not exist; check the path")
+    if not is_submission(path):
+        raise UsageError(f"{shown_path(path)}: expected a .py file, or a folder with a {ENTRY_FILE}")
+    return path
+
+
+def _submissions_at(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> Iterator[Path]:
+    depth = len(parts) if (parts := _parts_in_submissions(path, workspace)) is not None else None
+    if depth == 3 and path.name == ENTRY_FILE:
+        path = path.absolute().parent  # the entry file stands for its folder
+    # submissions/<task>/submission.py is one variant among others, not a folder submission.
+    if not path.is_dir() or (is_submission(path) and depth not in (0, 1)):
+        yield submission_at(path)
+        return
+    for child in sorted(path.glob("[!._]*")):
+        if child.is_dir() and depth == 0:
+            yield from _submissions_at(child, workspace, notify)
+        elif is_submission(child):
+            yield child
+        elif child.is_dir():
+            notify(f"{shown_path(child)} has no {ENTRY_FILE}, so it is passed over")
+
+
+def _parts_in_submissions(path: Path, workspace: Workspace | None) -> tuple[str, ...] | None:
+    if workspace:
+        # A link inside submissions/ belongs where it stands; a path to submissions/ may pass through links.
+        for full in (path.parent.resolve() / path.name, path.absolute(), path.resolve()):
+            if full.is_relative_to(workspace.submissions) and ".." not in full.parts:
+                return full.relative_to(workspace.submissions).parts
+    return None
+
+
+def _task_name(path: Path, workspace: Workspace | None) -> str:
+    if workspace is None:
+        raise UsageError(NO_WORKSPACE)
+    parts, names = _parts_in_submissions(path, workspace) or (), workspace.task_names()
+    if len(parts) >= 2:
+        if parts[0] not in names:
+            raise UsageError(
+                f"{shown_path(path)} is for a task `{parts[0]}`, which tasks/ does not hold; "
+                f"move it under one of: {', '.join(names)}"
+            )
+        return parts[0]
+    if len(names) == 1:
+        return names[0]
+    raise UsageError(
+        f"which task is {shown_path(path)} for? Put it in submissions/<task>/, or give --task with one of: "
+        + ", ".join(names)
+    )

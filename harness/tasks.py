@@ -1,0 +1,120 @@
+"""Loading a task folder, without running its code."""
+
+import ast
+import importlib.util
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from harness.errors import UsageError
+from harness.sources import SourceFile, Sources, content_hash, shown_path
+from harness.task_schema import CaseLists, TaskFile, read_task_file
+from harness.text import case_label, one_line
+
+TASK_FILE = "task.yml"
+SUBMISSION_PLACEHOLDER = "@SUBMISSION@"
+MAX_FILE_BYTES = 16 * 2**20
+
+Role = Literal["test", "unranked", "ranked"]
+
+
+@dataclass(frozen=True)
+class Case:
+    number: int  # what `--case` takes
+    role: Role
+    args: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"case {self.number} ({case_label(self.args)})"
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    folder: Path
+    version: str
+    spec: TaskFile
+    sources: Sources
+
+    def cases(self, device_kind: str) -> list[Case]:
+        lists = self.spec.cpu if device_kind == "cpu" and self.spec.cpu else self.spec
+        return _number_cases(lists, self.spec)
+
+
+def load_task(folder: Path) -> Task:
+    path = folder / TASK_FILE
+    if not path.is_file():
+        raise UsageError(f"{shown_path(folder)} has no {TASK_FILE}; add one (see docs/tasks.md)")
+    spec = read_task_file(path)
+    sources = _read_sources(folder, spec)
+    return Task(
+        one_line(Path(os.path.normpath(folder.absolute())).name),
+        folder,
+        _version(path, spec, sources),
+        spec,
+        sources,
+    )
+
+
+def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
+    ranked = lists.benchmarks[-1:] if spec.ranking_by == "last" else lists.benchmarks
+    by_role: dict[Role, list[dict[str, Any]]]
+    by_role = {"test": lists.tests, "unranked": lists.unranked_benchmarks, "ranked": ranked}
+    cases: list[Case] = []
+    for role, listed in by_role.items():
+        for args in listed:
+            # The judge draws a secret seed for each call, so a listed one is not used.
+            cases.append(Case(len(cases), role, {key: args[key] for key in args if key != "seed"}))
+    return cases
+
+
+def _read_sources(folder: Path, spec: TaskFile) -> Sources:
+    where = shown_path(folder / TASK_FILE)
+    if spec.files is None:
+        listed = {path.name: path for path in sorted(folder.glob("[!.]*.py"))}
+    else:
+        listed = {f.name: folder / f.source for f in spec.files if f.source != SUBMISSION_PLACEHOLDER}
+    if "reference.py" not in listed:
+        raise UsageError(f"{where}: the task has no reference.py; add it beside this file, and to `files`")
+    sources = []
+    for name, path in listed.items():
+        if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).name:
+            raise UsageError(f"{where}: `files`: expected a plain relative name, got {name!r}")
+        if not path.is_file():
+            raise UsageError(f"{where}: `files`: {shown_path(path)} does not exist; add it or drop its entry")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{shown_path(path)} is over the limit of {MAX_FILE_BYTES:,} bytes; shrink it")
+        sources.append(SourceFile(name, shown_path(path), path.read_bytes()))
+    return tuple(sources)
+
+
+def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
+    """A hash of all that can change a verdict or a time. Prose, limits and line endings are left out."""
+    meaning = {
+        "cases": [(case.role, case.args) for case in _number_cases(spec, spec)],
+        "cpu": spec.cpu and [(case.role, case.args) for case in _number_cases(spec.cpu, spec)],
+        "ranking_by": spec.ranking_by,
+        "tolerance": spec.tolerance,
+        "out_buffers": spec.out_buffers,
+    }
+    try:
+        encoded = msgspec.json.encode(meaning, order="sorted")
+    except TypeError:
+        raise UsageError(f"{shown_path(path)}: expected every key inside a case to be a word") from None
+    return content_hash({TASK_FILE: encoded} | {s.name: _normalised(s) for s in sources})[:12]
+
+
+def _normalised(source: SourceFile) -> bytes:
+    if not source.name.endswith(".py"):
+        return source.content
+    try:
+        text = importlib.util.decode_source(source.content)
+        ast.parse(text)
+    except SyntaxError as error:
+        raise UsageError(f"{source.origin}:{error.lineno or 1}: {error.msg}; mend the task's code") from None
+    except ValueError as error:
+        raise UsageError(f"{source.origin}: {error}; save the file as UTF-8") from None
+    return text.encode()

@@ -1,0 +1,37 @@
+"""Exceptions in users' code, told in terms of the users' own files."""
+
+import traceback
+from collections.abc import Iterator, Mapping
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        yield link
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+
+
+def with_origins(text: str, origins: Mapping[str, str]) -> str:
+    for staged in sorted(origins, key=len, reverse=True):
+        text = text.replace(staged, origins[staged])
+    return text
+
+
+def locate(error: BaseException, origins: Mapping[str, str]) -> str | None:
+    """`file:line` of the deepest place in the user's files that the error passed through."""
+    place = None
+    for link in causes(error):
+        if isinstance(link, SyntaxError) and link.filename and link.filename in origins:
+            return f"{origins[link.filename]}:{link.lineno or 1}"
+        for frame, line in traceback.walk_tb(link.__traceback__):
+            if frame.f_code.co_filename in origins:
+                place = f"{origins[frame.f_code.co_filename]}:{line}"
+    return place
+
+
+def summarise(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error.msg}\n    {(error.text or '').strip()}".strip()
+    return "".join(traceback.format_exception_only(error)).strip()

@@ -1,0 +1,1 @@
+"""Runs and boards as terminal tables, JSON and YAML."""

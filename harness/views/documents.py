@@ -1,0 +1,76 @@
+"""The documents that `--json` prints. Keys may be added, and are never removed or renamed."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from harness.model import CaseResult, Run
+from harness.ranking.boards import Board, Entry
+from harness.views import figures
+
+
+def eval_json(runs: Iterable[Run]) -> str:
+    return _encode({"results": [_result(run) for run in runs]})
+
+
+def board_json(boards: Iterable[Board]) -> str:
+    return _encode({"boards": [_board(board) for board in boards]})
+
+
+def _encode(document: dict[str, Any]) -> str:
+    return json.dumps(msgspec.to_builtins(document), indent=2)
+
+
+def _result(run: Run) -> dict[str, Any]:
+    return {
+        "task": run.task,
+        "device": run.device.name,
+        "verdict": run.verdict,
+        "message": run.message,
+    } | _run(run)
+
+
+def _board(board: Board) -> dict[str, Any]:
+    return {
+        "task": board.task,
+        "device": board.device,
+        "task_version": board.task_version,
+        "method": board.method,
+        "stale": board.stale,
+        "baseline": board.baseline,
+        "entries": [_entry(entry) for entry in board.entries],
+    }
+
+
+def _entry(entry: Entry) -> dict[str, Any]:
+    return {"rank": entry.rank, "speedup": entry.speedup} | _run(entry.run)
+
+
+def _run(run: Run) -> dict[str, Any]:
+    return {
+        "submission": run.submission,
+        "author": run.author,
+        "source_hash": run.source_hash,
+        "score_us": run.score and run.score.median_us,
+        "score_low_us": run.score and run.score.low_us,
+        "score_high_us": run.score and run.score.high_us,
+        "audited": run.audited,
+        "unstable": run.unstable,
+        "cases": [_case(case) for case in run.cases],
+    }
+
+
+def _case(case: CaseResult) -> dict[str, Any]:
+    return {
+        "args": case.args,
+        "ranked": case.ranked,
+        "median_us": case.time.median_us,
+        "low_us": case.time.low_us,
+        "high_us": case.time.high_us,
+        "host_us": case.host_us,
+        "gb_per_s": figures.gigabytes_per_s(case),
+        "tflop_per_s": figures.teraflops(case),
+        "percent_of_light": figures.percent_of_light(case),
+    }

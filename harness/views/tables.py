@@ -1,0 +1,115 @@
+"""Boards and results for the terminal. Cells are `Text`, so users' words are never read as markup."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from harness.model import Run, Verdict
+from harness.ranking.boards import Board, Entry
+from harness.text import case_label, count, one_line, printable
+from harness.views import figures
+
+_UNBOUNDED = 10_000  # columns; a row that is too wide wraps in the terminal rather than losing digits
+_STYLES = {Verdict.ACCEPTED: "green", Verdict.SKIPPED: "yellow", Verdict.TASK_ERROR: "magenta"}
+
+
+def say(console: Console, text: str | Text, style: str = "") -> None:
+    console.print(Text(printable(text), style) if isinstance(text, str) else text, soft_wrap=True)
+
+
+def print_table(
+    console: Console, headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[str]
+) -> None:
+    """Columns are right-aligned but for those named in `left`. Empty ones are left out."""
+    rows = list(rows)
+    filled = [index for index in range(len(headers)) if any(row[index] for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    for index in filled:
+        table.add_column(
+            Text(one_line(headers[index])), justify="left" if headers[index] in left else "right"
+        )
+    for row in rows:
+        table.add_row(*(Text(one_line(row[index])) for index in filled))
+    width, console.width = console.width, _UNBOUNDED
+    console.print(table)
+    console.width = width
+
+
+def print_board(console: Console, board: Board) -> None:
+    stale = (
+        f" (stale: measured on version {board.task_version} of the task; run these again)"
+        if board.stale
+        else ""
+    )
+    say(console, f"\n{board.task} on {board.device}{stale}", "bold")
+    cases = board.entries[0].run.cases
+    labels = [case_label(case.args) + ("" if case.ranked else "*") for case in cases]
+    headers = ["rank", "submission", "score µs", "95%", "speed-up", *labels, "rate", "of light", "marks"]
+    print_table(
+        console, headers, (_row(entry, len(cases)) for entry in board.entries), ("submission", "marks")
+    )
+    legend = ["Times in µs.", "* Not ranked." if not all(case.ranked for case in cases) else ""]
+    legend.append(f"Speed-up is over {board.baseline}." if board.entries[0].speedup else "")
+    legend.append(f"Rates are at {labels[-1]}." if cases and figures.rate(cases[-1]) else "")
+    say(console, " ".join(filter(None, legend)), "dim")
+
+
+def _row(entry: Entry, case_count: int) -> list[str]:
+    cases = entry.run.cases
+    times = [figures.microseconds(case.time.median_us) for case in cases] + [""] * case_count
+    light = figures.percent_of_light(cases[-1]) if cases else None
+    return [
+        str(entry.rank),
+        entry.run.submission,
+        figures.microseconds(entry.score.median_us),
+        figures.plus_minus(entry.score),
+        f"{entry.speedup:.3f}×" if entry.speedup else "",
+        *times[:case_count],
+        figures.rate(cases[-1]) if cases else "",
+        f"{light:.1f}%" if light else "",
+        ", ".join(figures.marks(entry.run)),
+    ]
+
+
+def print_result(console: Console, run: Run) -> None:
+    line = Text.assemble(
+        (f"{run.verdict:<14}", _STYLES.get(run.verdict, "red")), f"{run.task}/{run.submission}"
+    )
+    details = []
+    if run.verdict == Verdict.SKIPPED:
+        line.append(f"  {one_line(run.message)}")
+    elif run.verdict != Verdict.ACCEPTED:
+        details = run.message.splitlines()
+    elif not run.cases:
+        line.append(f"  checked, not timed: {run.message}")
+    else:
+        shown = run.cases[-1]
+        if run.score:
+            line.append(f"  {figures.microseconds(run.score.median_us)} µs {figures.plus_minus(run.score)}")
+        else:
+            line.append(
+                f"  not ranked: {figures.microseconds(shown.time.median_us)} µs at {case_label(shown.args)}"
+            )
+        if run.device.kind == "cuda":
+            line.append(f"  (host {shown.host_us:.0f} µs a call)", "dim")
+        details = figures.remarks(run)
+    say(console, line)
+    for detail in details:
+        say(console, f"    {detail}")
+
+
+def summary(runs: Sequence[Run], recorded: bool) -> str:
+    ranked = sum(run.score is not None for run in runs)
+    tally = Counter(run.verdict for run in runs)
+    parts = [
+        f"{ranked} of {count(len(runs), 'submission')} ranked"
+        + ("" if recorded or not ranked else " (not recorded)")
+    ]
+    if unranked := tally.pop(Verdict.ACCEPTED, 0) - ranked:
+        parts.append(f"{unranked} only checked")
+    parts += [f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict]]
+    return "; ".join(parts) + "."

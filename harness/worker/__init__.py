@@ -1,0 +1,1 @@
+"""The untrusted side: loads one submission and calls it when the judge says so."""

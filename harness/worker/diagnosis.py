@@ -1,0 +1,95 @@
+"""Which verdict an exception means: decided by its type and the code it came through, never its text."""
+
+import os
+import re
+import shutil
+import subprocess
+import traceback
+from collections.abc import Mapping
+
+from harness.errors import Failure
+from harness.model import Verdict
+from harness.protocol import MAX_MESSAGE_CHARACTERS, Failed
+from harness.text import printable
+from harness.toolchain import NVCC_REMEDY, find_nvcc
+from harness.tracebacks import causes, locate, summarise, with_origins
+from harness.worker.without_gpu import NeedsGpu
+
+MAX_LINES = 14
+MAX_LINE_CHARACTERS = 260
+_EXTENSION_BUILDER = "torch.utils.cpp_extension"
+_COMPILERS = (_EXTENSION_BUILDER, "triton.compiler.", "triton.runtime.build", "torch._inductor.compile_fx")
+_DIAGNOSTIC = re.compile(r"\b(error|fatal)\b ?\s*:")
+
+
+def diagnose(
+    error: BaseException, origins: Mapping[str, str], entry: str, loading: bool, on_cpu: bool
+) -> Failed:
+    if isinstance(error, Failure):
+        return Failed(error.verdict, f"{entry}: {error.message}")
+    chain = list(causes(error))
+    passed = {
+        f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}"
+        for link in chain
+        for frame, _ in traceback.walk_tb(link.__traceback__)
+    }
+    if lack := (on_cpu and _use_of_gpu(chain, passed)) or _missing_tool(chain, passed, on_cpu):
+        return Failed(Verdict.SKIPPED, lack)
+
+    compiling = _came_through(passed, *_COMPILERS) or any(
+        isinstance(link, SyntaxError | subprocess.CalledProcessError) for link in chain
+    )
+    message = f"{locate(error, origins) or entry}: {_shorten(with_origins(summarise(error), origins))}"
+    if isinstance(error, ModuleNotFoundError):
+        message += "\nInstall it, or declare it with `# harness: requires PACKAGE` to be skipped without it."
+    elif on_cpu and (
+        isinstance(error, AssertionError) or _came_through(passed, "triton.runtime.interpreter")
+    ):
+        message += "\nThis ran on the CPU. If the file needs a GPU, say so with `# harness: requires gpu`."
+    verdict = Verdict.BUILD_ERROR if loading or compiling else Verdict.RUNTIME_ERROR
+    return Failed(verdict, printable(message)[:MAX_MESSAGE_CHARACTERS])
+
+
+def _came_through(passed: set[str], *places: str) -> bool:
+    return any(function.startswith(places) for function in passed)
+
+
+def _use_of_gpu(chain: list[BaseException], passed: set[str]) -> str | None:
+    use = next((str(link) for link in chain if isinstance(link, NeedsGpu)), None)
+    if _came_through(passed, "torch.cuda:_lazy_init", "torch.cuda.streams:", "triton.runtime.driver:"):
+        use = "calls CUDA"
+    if isinstance(chain[-1], NotImplementedError) and _came_through(passed, "triton.runtime.interpreter:"):
+        use = "uses a part of Triton that its interpreter lacks"
+    return use and f"{use}, so it needs a GPU, and this run is on the CPU"
+
+
+def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) -> str | None:
+    extension = _came_through(passed, _EXTENSION_BUILDER)
+    absent = {os.path.basename(str(link.filename)) for link in chain if isinstance(link, FileNotFoundError)}  # noqa: PTH119
+    if "nvcc" in absent or (extension and not on_cpu and not find_nvcc()):
+        return NVCC_REMEDY
+    if extension and not shutil.which("ninja"):
+        return "needs ninja, which was not found; install it with `pip install ninja`"
+    if (extension or _came_through(passed, "torch._inductor.cpp_builder:")) and not _has("CXX", "g++", "c++"):
+        return "needs a C++ compiler, which was not found; install g++, or set CXX"
+    if _came_through(passed, "triton.runtime.build:") and not _has("CC", "gcc", "clang"):
+        return "needs a C compiler for Triton's launcher, which was not found; install gcc, or set CC"
+    return None
+
+
+def _has(variable: str, *defaults: str) -> bool:
+    return any(shutil.which(name) for name in os.environ.get(variable, "").split()[:1] or defaults)
+
+
+def _shorten(summary: str) -> str:
+    """A compiler's output is mostly its command line, so its diagnostics go first. The log has all of it."""
+    first, *rest = summary.splitlines()
+    diagnostics = [index for index, line in enumerate(rest) if _DIAGNOSTIC.search(line)]
+    if diagnostics:
+        first, rest = first.partition(": [1/")[0], rest[diagnostics[0] :]
+    lines = [first, *rest[:MAX_LINES]]
+    return "\n".join(line if len(line) <= MAX_LINE_CHARACTERS else _ends(line) for line in lines)
+
+
+def _ends(line: str) -> str:
+    return f"{line[: MAX_LINE_CHARACTERS // 2]} ... {line[-MAX_LINE_CHARACTERS // 2 :]}"

@@ -1,0 +1,56 @@
+"""From a fork of the nursery to a confined process that serves the judge."""
+
+import faulthandler
+import gc
+import os
+import resource
+import socket
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from harness.devices.base import Timer
+from harness.devices.cpu import CpuTimer
+from harness.isolation.environment import worker_environment
+from harness.isolation.landlock import confine
+from harness.isolation.linux import drop_privileges
+from harness.isolation.nursery import WorkerOrder
+from harness.protocol import SHOW_STACK_SIGNAL
+from harness.worker import without_gpu
+from harness.worker.serve import Server
+
+
+@cache
+def preload(on_cpu: bool) -> None:
+    """In the nursery, once: the imports that every worker would otherwise repeat. None starts CUDA."""
+    if on_cpu:
+        without_gpu.install()
+    else:
+        import triton.language  # noqa: F401
+
+        import harness.devices.cuda_timer  # noqa: F401
+    gc.freeze()  # a collection that walked torch's objects would stall a timed call
+
+
+def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) -> None:
+    folder = order.folder
+    os.environ.update(worker_environment(folder.work, folder.temp, order.device_identity))
+    os.chdir(folder.work)
+    tempfile.tempdir = None
+    sys.dont_write_bytecode = True
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the worker goes first
+    drop_privileges()
+    confine([folder.work, folder.temp])
+    faulthandler.enable()
+    faulthandler.register(SHOW_STACK_SIGNAL)
+
+    timer: Timer
+    if gate_fd is None:
+        timer = CpuTimer()
+    else:
+        from harness.devices.cuda_timer import CudaTimer
+
+        timer = CudaTimer(gate_fd)
+    Server(socket.socket(fileno=channel_fd), timer, folder.work, on_cpu=gate_fd is None).serve()

@@ -1,0 +1,27 @@
+# Thin calls of `harness`.
+HARNESS ?= harness
+
+.PHONY: help eval submit board
+
+# $(call quoted,NAME): a value given on make's command line, as one word of plain text for the shell.
+# The environment is ignored, where NAME and FILE often mean something else.
+given = $(if $(filter command line,$(origin $1)),$(value $1))
+quoted = $(if $(call given,$1),'$(subst ','\'',$(value $1))')
+flag = $(if $(call given,$2),--$1=$(call quoted,$2))
+unexport TASK FILE NAME AUTHOR
+
+help::
+	@echo 'make eval [TASK=name] [FILE=path]    check, time and rank submissions'
+	@echo 'make submit FILE=path [TASK=name] [NAME=name] [AUTHOR=name]'
+	@echo '                                     copy a file into submissions/, then evaluate it'
+	@echo 'make board [TASK=name]               show the boards'
+	@echo '                                     ARGS="--mode test" passes more flags to any of these'
+
+eval:
+	@$(HARNESS) eval $(call quoted,FILE) $(call flag,task,TASK) $(ARGS)
+
+submit:
+	@$(HARNESS) submit $(call quoted,FILE) $(call flag,task,TASK) $(call flag,name,NAME) $(call flag,author,AUTHOR) $(ARGS)
+
+board:
+	@$(HARNESS) board $(call flag,task,TASK) $(ARGS)

@@ -1,0 +1,104 @@
+"""The folder that holds tasks/, submissions/ and results/."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UsageError
+from harness.sources import shown_path, stage
+from harness.submissions import load_submission
+from harness.tasks import TASK_FILE, Task, load_task
+
+_PACKAGE = Path(__file__).parent
+_STARTER_FOLDERS = ("tasks", "submissions", "reference")
+NO_WORKSPACE = "no tasks/ folder here or above; go to a workspace, or make one with `harness init DIR`"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def submissions(self) -> Path:
+        return self.root / "submissions"
+
+    def task_names(self) -> list[str]:
+        folders = (self.root / "tasks").glob("[!._]*")
+        return sorted(folder.name for folder in folders if folder.is_dir())
+
+    def task(self, name: str) -> Task:
+        if name not in self.task_names():
+            known = ", ".join(self.task_names()) or "none yet"
+            raise UsageError(
+                f"there is no task `{name}`; the tasks in {shown_path(self.root / 'tasks')}: {known}"
+            )
+        return load_task(self.root / "tasks" / name)
+
+    def add_submission(self, path: Path, task: Task, name: str) -> Path:
+        """Copy a file or folder into submissions/, replacing only a version that results/ has kept."""
+        if name != Path(name).name or name.startswith((".", "_")) or not name.isprintable() or not name:
+            raise UsageError(f"`{name}` cannot name a submission; give a plain file name with --name")
+        new = load_submission(path)
+        if new.refusal:
+            raise UsageError(new.refusal)
+        as_folder, as_file = self.submissions / task.name / name, self.submissions / task.name / f"{name}.py"
+        target = as_folder if path.is_dir() else as_file
+        if target.exists() and target.samefile(path):
+            return target
+        for old in (as_folder, as_file):
+            if old.exists():
+                self._remove_if_kept(old, new.source_hash)
+        if path.is_dir():
+            stage(new.sources, target)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(new.entry.content)
+        return target
+
+    def _remove_if_kept(self, path: Path, new_hash: str) -> None:
+        old = load_submission(path)
+        kept = old.source_hash == new_hash or (self.root / "results" / "sources" / old.source_hash).is_dir()
+        hidden = path.is_dir() and any(path.rglob(".*"))  # results/ has no copy of these
+        if old.refusal or hidden or not kept:
+            raise UsageError(
+                f"{shown_path(path)} exists and results/ has no full copy of it, so replacing it would "
+                "lose it; choose another --name, or remove it"
+            )
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def find_workspace() -> Workspace | None:
+    here = Path.cwd()
+    return next((Workspace(up) for up in (here, *here.parents) if (up / "tasks").is_dir()), None)
+
+
+def require_workspace() -> Workspace:
+    if workspace := find_workspace():
+        return workspace
+    raise UsageError(NO_WORKSPACE)
+
+
+def resolve_task(workspace: Workspace | None, name_or_folder: str) -> Task:
+    if workspace and name_or_folder in workspace.task_names():
+        return workspace.task(name_or_folder)
+    if (Path(name_or_folder) / TASK_FILE).is_file():
+        return load_task(Path(name_or_folder))
+    if workspace is None:
+        raise UsageError(f"{name_or_folder} is not a folder with a {TASK_FILE}, and there is {NO_WORKSPACE}")
+    return workspace.task(name_or_folder)
+
+
+def create_workspace(root: Path) -> None:
+    # A wheel carries the starter folders inside the package; a checkout has them beside it.
+    bundle = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+    for name in (*_STARTER_FOLDERS, "Makefile"):
+        if (root / name).exists():
+            raise UsageError(f"{shown_path(root / name)} already exists; choose a new or empty folder")
+    for name in _STARTER_FOLDERS:
+        shutil.copytree(bundle / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copyfile(_PACKAGE / "workspace.mk", root / "Makefile")
+    with (root / ".gitignore").open("a") as ignored:
+        ignored.write("\n__pycache__/\nresults/.lock\n*.partial\n")

@@ -1,0 +1,40 @@
+description: |
+  Convert an RGB image to grayscale.
+
+  data is (x, y): x is float32 (size, size, 3) in [0, 1], and y is the float32 (size, size) out-buffer.
+  Both are contiguous, and size is even. Write y = 0.2989 R + 0.5870 G + 0.1140 B, and return y.
+
+files:
+  - {name: submission.py, source: "@SUBMISSION@"}
+  - {name: task.py, source: task.py}
+  - {name: reference.py, source: reference.py}
+
+out_buffers: [1]
+tolerance: {rtol: 1.0e-4, atol: 1.0e-4}
+ranking_by: geom
+baseline: torch_compile
+
+tests:
+  - {size: 2}
+  - {size: 6}
+  - {size: 130}
+  - {size: 130, extremes: true}
+  - {size: 1022}
+
+# About 8 µs on an H100: the event floor and noise would decide the score.
+unranked_benchmarks:
+  - {size: 1024}
+
+benchmarks:
+  - {size: 4096}
+  - {size: 16384}
+
+cpu:
+  tests:
+    - {size: 2}
+    - {size: 6}
+    - {size: 130}
+    - {size: 130, extremes: true}
+  benchmarks:
+    - {size: 512}
+    - {size: 1024}

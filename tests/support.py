@@ -1,0 +1,143 @@
+"""A scratch workspace, driven through the real command line."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from harness.isolation.landlock import isolation_level
+from harness.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
+
+REPOSITORY = Path(__file__).parent.parent
+SMALL_CASES = {
+    "tests": [{"size": 6}, {"size": 130}],
+    "unranked_benchmarks": [],
+    "benchmarks": [{"size": 4096}],
+    "cpu": {"tests": [{"size": 6}, {"size": 130}], "benchmarks": [{"size": 768}]},
+}
+HONEST = "from reference import ref_kernel as custom_kernel\n"
+
+needs_landlock = pytest.mark.skipif(
+    not isolation_level().endswith("signals"), reason="needs Linux 6.12 with Landlock"
+)
+
+
+def kernel(body, setup=""):
+    """A submission. `body` starts on line 4 if there is no `setup`, and sees data, x, y and ref_kernel."""
+    head = "import os, sys, time, threading, torch; from reference import ref_kernel\n"
+    setup = textwrap.dedent(setup).strip("\n")
+    body = textwrap.indent(textwrap.dedent(body).strip("\n"), "    ")
+    return f"{head}{setup + chr(10) if setup else ''}def custom_kernel(data):\n    x, y = data\n{body}\n"
+
+
+class Site:
+    def __init__(self, root, **task_keys):
+        self.root = root
+        self.task = root / "tasks" / "grayscale"
+        shutil.copytree(REPOSITORY / "tasks" / "grayscale", self.task)
+        self.edit_task(**SMALL_CASES | task_keys)
+
+    def edit_task(self, **keys):
+        path = self.task / "task.yml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_bytes()) | keys))
+
+    def write(self, path, content):
+        target = self.root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        return target
+
+    def add(self, task="grayscale", /, **sources):
+        for name, source in sources.items():
+            self.write(f"submissions/{task}/{name}.py", source)
+
+    def start(self, *args, env=None, prelude="", wrapper=(), **options):
+        program = f"{prelude}\nfrom harness.cli.main import main\nmain()"
+        return subprocess.Popen(
+            [*wrapper, sys.executable, "-P", "-c", program, *map(str, args)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(REPOSITORY), *sys.path[1:]])} | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            **{"cwd": self.root} | options,
+        )
+
+    def run(self, *args, **options):
+        process = self.start(*args, **options)
+        try:
+            stdout, stderr = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def evaluate(self, *args, device="cpu", **options):
+        """Each submission's result, by name."""
+        self.last = self.run("eval", "--json", "--device", device, *args, **options)
+        assert self.last.returncode in (0, 1), self.last.stderr
+        return {result["submission"]: result for result in json.loads(self.last.stdout)["results"]}
+
+    def records(self):
+        return [json.loads(path.read_bytes()) for path in sorted(self.root.glob("results/runs/*.json"))]
+
+    def record(self, submission):
+        return next(record for record in self.records() if record["submission"] == submission)
+
+    def ranked(self):
+        boards = json.loads(self.run("board", "--json").stdout)["boards"]
+        return [entry["submission"] for board in boards for entry in board["entries"]]
+
+    def processes(self):
+        """All that runs from this workspace or from a build folder."""
+        places = (str(self.root), os.environ["XDG_CACHE_HOME"])
+        return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(places)]
+
+
+def assert_verdict(result, verdict, *fragments):
+    assert result["verdict"] == verdict, result["message"]
+    for fragment in fragments:
+        assert fragment in result["message"], result["message"]
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def make_run(submission, score_us, minute=0, spread=0.0001, **fields):
+    """A record such as an evaluation leaves, for testing what is derived from records."""
+    score = score_us and Estimate(score_us, score_us * (1 - spread), score_us * (1 + spread))
+    cases = score and (
+        CaseResult(args={"size": 8}, ranked=True, time=score, host_us=1.0, samples_us=(score_us,)),
+    )
+    defaults = {
+        "format": 1,
+        "id": f"run-{minute}-{abs(hash(submission))}",
+        "finished": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=minute),
+        "task": "grayscale",
+        "task_version": "v1",
+        "submission": submission,
+        "source_hash": "0",
+        "author": "tester",
+        "mode": Mode.RANKED,
+        "verdict": Verdict.ACCEPTED,
+        "message": "",
+        "device": DeviceInfo(name="card", kind="cuda", method="context-events/1"),
+        "isolation": "process",
+        "libraries": {},
+        "score": score,
+        "cases": cases or (),
+    }
+    return Run(**defaults | fields)
