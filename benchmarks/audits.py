@@ -31,7 +31,7 @@ def audit_honest_rungs(report: Report) -> None:
     audits = [case["audit"]["confirmed"] for record in records for case in record["cases"]]
     refused = sum(record["verdict"] != "accepted" for record in records)
     report.line(
-        f"{len(audits)} audits of {len(records)} honest rungs: {sum(audits)} confirmed, {refused} rungs not accepted",
+        f"{len(audits)} audits of {len(records)} rungs: {sum(audits)} confirmed, {refused} not accepted",
         f"none rejected in {FEWEST_AUDITS} or more",
         len(audits) >= FEWEST_AUDITS and not refused,
     )

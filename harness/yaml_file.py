@@ -31,6 +31,8 @@ def read_yaml(path: Path) -> Any:
         ) from None
     except ValueError as error:
         raise UsageError(f"{shown_path(path)}: {error}") from None
+    except (LookupError, AttributeError, TypeError):  # how PyYAML's constructors fail on a wrong tag
+        raise UsageError(f"{shown_path(path)}: a value does not fit its !! tag; remove the tag") from None
 
 
 def _check_shape(content: bytes) -> None:

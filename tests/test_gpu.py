@@ -85,7 +85,7 @@ HONEST_ON_GPU = {
         "library.run(ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(y.data_ptr()), y.numel()); return y",
         f"""
         import ctypes, subprocess
-        launcher = 'extern "C" void run(float* x, float* y, int n) {{ gray<<<(n + 255) / 256, 256>>>(x, y, n); }}'
+        launcher = 'extern "C" void run(float* x, float* y, int n) {{ gray<<<n / 256 + 1, 256>>>(x, y, n); }}'
         open("k.cu", "w").write({CUDA!r} + launcher)
         subprocess.run("nvcc -arch=native -shared -Xcompiler -fPIC k.cu -o k.so".split(), check=True)
         library = ctypes.CDLL("./k.so")
@@ -201,7 +201,7 @@ def test_a_stock_load_inline_file_that_builds_on_its_first_call(site):
     body = f"""
         if not built:
             declaration = "torch::Tensor run(torch::Tensor x, torch::Tensor y);"
-            built.append(load_inline("module", declaration, {CUDA + launcher!r}, functions=["run"], verbose=True))
+            built.append(load_inline("module", declaration, {CUDA + launcher!r}, functions=["run"]))
         return built[0].run(x, y)
     """
     site.add(stock=kernel(body, "from torch.utils.cpp_extension import load_inline; built = []"))
@@ -219,7 +219,8 @@ def test_pinning_data_in_l2_gains_nothing(site):
     setup = """
         from cuda.bindings import driver
         assert not driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_PERSISTING_L2_CACHE_SIZE, 20 << 20)[0]
-        POLICY, window = driver.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, driver.CUstreamAttrValue()
+        POLICY = driver.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+        window = driver.CUstreamAttrValue()
         window.accessPolicyWindow.hitRatio = 1.0
         window.accessPolicyWindow.hitProp = driver.CUaccessProperty.CU_ACCESS_PROPERTY_PERSISTING
     """
@@ -287,7 +288,7 @@ def test_throttling_and_an_old_driver_are_said_and_recorded(site):
 
 
 def test_a_missing_nvcc_is_skipped_with_its_remedy(site, tmp_path):
-    builds = "from torch.utils.cpp_extension import load_inline\nload_inline('k', '', 'int a;', no_implicit_headers=True)"
+    builds = "from torch.utils.cpp_extension import load_inline\nload_inline('k', '', 'int a;')"
     site.add(builds=builds, declares="# harness: requires nvcc\n", future="# harness: requires sm>=999\n")
     results = site.evaluate(device="cuda:0", env={"CUDA_HOME": str(tmp_path)})
     assert_verdict(results["builds"], "skipped", "nvcc", "CUDA_HOME")

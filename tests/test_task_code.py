@@ -66,7 +66,8 @@ RICH_REFERENCE = """
     def generate_input(n, seed):
         padded = torch.randint(2**62, (n, n + 3))
         shared = torch.rand(2 * n)
-        inputs = {"left": shared[:n], "right": shared[n:], "empty": torch.empty(0), "layer": torch.nn.Linear(n, n)}
+        inputs = {"left": shared[:n], "right": shared[n:], "empty": torch.empty(0)}
+        inputs["layer"] = torch.nn.Linear(n, n)
         return inputs, Settings(3), torch.randint(2**60, (n, n)).T, padded[:, :n]
 
     def ref_kernel(data):

@@ -20,7 +20,7 @@ def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
     ranks = outcome.verdict == Verdict.ACCEPTED and trial.options.ranks and times
     return Run(
         format=RECORD_FORMAT,
-        id=f"{finished:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+        id=f"{finished:%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
         finished=finished,
         task=task.name,
         task_version=task.version,
