@@ -10,7 +10,6 @@ from harness.isolation.nursery import start_nursery
 from harness.model import DeviceInfo, Run
 from harness.options import Options
 from harness.selection import Job
-from harness.sources import shown_path
 from harness.standings import Standings
 from harness.submissions import load_submission
 
@@ -26,7 +25,7 @@ class Listener(Protocol):
 
 
 def evaluate(jobs: Sequence[Job], options: Options, standings: Standings | None, listener: Listener) -> None:
-    """Each run goes to the listener as it ends, and into `standings` if they hold its task."""
+    """Each run goes to the listener as it ends, and into `standings` if it can be recorded."""
     cache = open_cache()
     if standings and options.record:
         standings.check_writable()
@@ -41,22 +40,19 @@ def evaluate(jobs: Sequence[Job], options: Options, standings: Standings | None,
             for job in jobs:
                 options.select(job.task, device.info.kind)  # a wrong --case stops everything, at once
             listener.started(device.info)
+            for reason in dict.fromkeys(job.unrecorded for job in jobs if job.unrecorded and options.record):
+                listener.notify(reason)
             for task, task_jobs in itertools.groupby(jobs, lambda job: job.task):
-                home = standings if standings and standings.holds(task) else None
-                if options.record and not home:
-                    listener.notify(f"{task.name} is not a task of a workspace here, so nothing is recorded")
-                task_argument = task.name if home else shown_path(task.folder)
                 with open_problem(task, device) as problem:
                     for job in task_jobs:
                         submission = load_submission(job.path)
                         progress = partial(listener.progress, job)
-                        trial = Trial(
-                            nursery, device, problem, submission, cache, options, task_argument, progress
-                        )
+                        trial = Trial(nursery, device, problem, submission, cache, options, progress)
+                        home = standings if options.record and not job.unrecorded else None
                         author = home.last_author(task, submission.name) if home else None
                         run = make_record(trial, trial.run(), author)
                         try:
-                            if options.record and home:
+                            if home:
                                 home.record(run, submission.sources)
                         finally:
                             listener.finished(run)  # shown even when the disk is full

@@ -1,5 +1,6 @@
 """How an evaluation was asked to run."""
 
+import getpass
 import math
 import re
 from dataclasses import dataclass
@@ -47,3 +48,10 @@ class Options:
                 f"--case {self.case}: {task.name} has cases 0 to {len(cases) - 1} on this device"
             )
         return [cases[self.case]]
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

@@ -9,10 +9,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.errors import Failure
 from harness.model import DeviceInfo, Verdict
 from harness.sources import SourceFile
-from harness.toolchain import NVCC_REMEDY, find_nvcc
+from harness.toolchain import NVCC, library_versions
 
-_DECLARATION = re.compile(rb"\s*#\s*harness\s*:(.*)", re.IGNORECASE)
-_EXAMPLES = "`gpu`, `sm>=90`, `nvcc` or a package such as `triton>=3.6,<3.9`"
+_DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
+_ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_90a, sm>=90, sm>=9.0
+_EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
 
 
 def check_requirements(entry: SourceFile, device: DeviceInfo) -> None:
@@ -26,11 +27,8 @@ def _declared(entry: SourceFile) -> list[Requirement]:
     requirements = []
     for number, line in enumerate(entry.content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
         if match := _DECLARATION.match(line):
-            text = match[1].partition(b"#")[0].decode(errors="replace").strip().lower()
             try:
-                if not text.startswith("requires "):
-                    raise InvalidRequirement(text)
-                requirements.append(Requirement(text.removeprefix("requires ")))
+                requirements.append(_parse(match[1].decode(errors="replace").strip().lower()))
             except InvalidRequirement:
                 raise Failure(
                     Verdict.BUILD_ERROR,
@@ -40,23 +38,32 @@ def _declared(entry: SourceFile) -> list[Requirement]:
     return requirements
 
 
+def _parse(text: str) -> Requirement:
+    if match := _ARCHITECTURE.fullmatch(text):
+        operator, number = match[1].strip("_") or "==", match[2] + (match[3] or "")[1:]
+        text = f"sm{operator}{number}"
+    requirement = Requirement(text)
+    versions = [specifier.version for specifier in requirement.specifier]
+    if requirement.name == "sm" and not all(re.fullmatch(r"\d{2,3}", version) for version in versions):
+        raise InvalidRequirement(text)
+    if requirement.name in ("gpu", "nvcc") and versions:
+        raise InvalidRequirement(text)
+    return requirement
+
+
 def _lack(requirement: Requirement, device: DeviceInfo) -> str | None:
     name = requirement.name
-    if re.fullmatch(r"sm_?\d+", name):  # nvcc's way to name one architecture
-        return _lack(Requirement(f"sm=={name.lstrip('sm_')}"), device)
     if name in ("gpu", "cuda", "sm", "nvcc") and device.kind == "cpu":
         return "needs a GPU, and this run is on the CPU"
-    if name in ("gpu", "cuda"):
+    if name == "gpu":
         return None
     if name == "nvcc":
-        return None if find_nvcc() else NVCC_REMEDY
-    if name == "sm":
-        met = requirement.specifier.contains(str(device.architecture))
-        return None if met else f"needs {requirement}, and {device.name} is sm {device.architecture}"
+        return NVCC.lack
     try:
-        version = metadata.version(name)
+        here = library_versions() | {"sm": str(device.architecture)}
+        version = here.get(name) or metadata.version(name)
     except metadata.PackageNotFoundError:
         return f"needs the package {requirement}, which is not installed"
     if requirement.specifier.contains(version, prereleases=True):
         return None
-    return f"needs {requirement}, and {version} is installed"
+    return f"needs {requirement}, and this machine has {name} {version}"

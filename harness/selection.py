@@ -15,15 +15,16 @@ from harness.workspace import NO_WORKSPACE, Workspace, resolve_task
 class Job:
     task: Task
     path: Path
+    unrecorded: str = ""  # why its run cannot go on a board
 
 
 def select_jobs(
     workspace: Workspace | None, paths: Sequence[Path], task_option: str | None, notify: Callable[[str], None]
 ) -> list[Job]:
     chosen = resolve_task(workspace, task_option) if task_option else None
-    if not paths:
-        if workspace is None:
-            raise UsageError(NO_WORKSPACE)
+    if not paths and workspace is None:
+        raise UsageError(NO_WORKSPACE)
+    if workspace and all(path.resolve() in (workspace.root, workspace.submissions) for path in paths):
         folder = workspace.submissions / chosen.name if chosen else workspace.submissions
         if not folder.is_dir():
             raise UsageError(
@@ -38,13 +39,26 @@ def select_jobs(
             if chosen is None and (name := _task_name(path, workspace)) not in tasks:
                 tasks[name] = resolve_task(workspace, name)
             task = chosen or tasks[name]
-            twin = jobs.setdefault((task.name, submission_name(path)), Job(task, path)).path
+            job = Job(task, path, _why_unrecorded(workspace, task, path))
+            twin = jobs.setdefault((task.name, submission_name(path)), job).path
             if not twin.samefile(path):
                 raise UsageError(f"{shown_path(twin)} and {shown_path(path)} have one name; rename one")
     if not jobs:
         places = ", ".join(map(shown_path, paths))
         raise UsageError(f"no submission in {places}; add a .py file that defines custom_kernel")
     return list(jobs.values())
+
+
+def _why_unrecorded(workspace: Workspace | None, task: Task, path: Path) -> str:
+    if workspace is None or not workspace.holds(task):
+        return f"{task.name} is not a task of a workspace here, so nothing is recorded"
+    for owner in workspace.submission_paths(task, submission_name(path)):
+        if owner.exists() and not owner.samefile(path):
+            return (
+                f"{shown_path(path)} has the name of {shown_path(owner)}, so it is not recorded; "
+                "rename it, or replace that one with `harness submit`"
+            )
+    return ""
 
 
 def submission_at(path: Path) -> Path:
@@ -70,6 +84,8 @@ def _submissions_at(path: Path, workspace: Workspace | None, notify: Callable[[s
             yield child
         elif child.is_dir():
             notify(f"{shown_path(child)} has no {ENTRY_FILE}, so it is passed over")
+        elif child.suffix.lower() in (".py", ".cu", ".ptx"):
+            notify(f"{shown_path(child)} is not a .py file or in a submission's folder, so it is passed over")
 
 
 def _parts_in_submissions(path: Path, workspace: Workspace | None) -> tuple[str, ...] | None:

@@ -1,6 +1,7 @@
 """A set of files, read once, so that what is hashed, run and stored is the same."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,11 @@ def shown_path(path: Path) -> str:
     """The path as the user would type it from the current folder."""
     here, path = Path.cwd(), path.absolute()
     return one_line(str(path.relative_to(here) if path.is_relative_to(here) else path))
+
+
+def folder_name(path: Path) -> str:
+    """Also for `.` and `..`. A link keeps its own name."""
+    return one_line(Path(os.path.normpath(path.absolute())).name)
 
 
 def content_hash(contents: Mapping[str, bytes]) -> str:

@@ -16,20 +16,19 @@ class Standings:
     def __init__(self, workspace: Workspace, notify: Callable[[str], None]) -> None:
         self._store = Store(workspace.root, notify)
         self._notify = notify
-        self.tasks: dict[str, Task] = {}
-        # A broken task must not keep the others from being recorded.
+        self._workspace = workspace
         self.broken_tasks: list[UsageError] = []
-        for name in workspace.task_names():
-            try:
-                self.tasks[name] = workspace.task(name)
-            except UsageError as error:
-                self.broken_tasks.append(error)
 
     def boards(self) -> list[Board]:
-        return build_boards(self._store.runs(), self.tasks)
-
-    def holds(self, task: Task) -> bool:
-        return task.name in self.tasks and self.tasks[task.name].folder.samefile(task.folder)
+        """The tasks are read each time, since one may be edited during a long evaluation."""
+        tasks: dict[str, Task] = {}
+        self.broken_tasks = []
+        for name in self._workspace.task_names():
+            try:
+                tasks[name] = self._workspace.task(name)
+            except UsageError as error:  # it must not keep the others from being recorded
+                self.broken_tasks.append(error)
+        return build_boards(self._store.runs(), tasks)
 
     def last_author(self, task: Task, submission: str) -> str | None:
         runs = (
@@ -46,16 +45,25 @@ class Standings:
 
     def record(self, run: Run, sources: Sources) -> None:
         with self._store.lock():
+            was_ranked = run.verdict.blames_submission and _is_on(self.boards(), run)
             self._store.add(run, sources)
             self._store.write_leaderboard(leaderboard_yaml(self.boards()))
+        if was_ranked:
+            self._notify(f"{run.task}/{run.submission} is off the board until it passes a ranked run again")
 
     def refresh(self) -> list[Board]:
         """The boards, with leaderboard.yaml rebuilt if it says anything else."""
         boards = self.boards()
-        if not self._store.has_leaderboard(leaderboard_yaml(boards)):
+        written = self._store.leaderboard()
+        if (boards or written) and written != leaderboard_yaml(boards):
             try:
                 with self._store.lock():
                     self._store.write_leaderboard(leaderboard_yaml(self.boards()))
             except OSError as error:
                 self._notify(f"leaderboard.yaml is out of date and cannot be rewritten: {error.strerror}")
         return boards
+
+
+def _is_on(boards: list[Board], run: Run) -> bool:
+    entries = (entry for board in boards if board.is_for(run) for entry in board.entries)
+    return any(entry.run.submission == run.submission for entry in entries)

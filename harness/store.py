@@ -45,8 +45,8 @@ class Store:
             partial.rename(kept)
         _write_whole(self._records / f"{run.id}.json", msgspec.json.encode(run) + b"\n")
 
-    def has_leaderboard(self, content: bytes) -> bool:
-        return self._leaderboard.is_file() and self._leaderboard.read_bytes() == content
+    def leaderboard(self) -> bytes:
+        return self._leaderboard.read_bytes() if self._leaderboard.is_file() else b""
 
     def write_leaderboard(self, content: bytes) -> None:
         _write_whole(self._leaderboard, content)

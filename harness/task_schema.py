@@ -46,6 +46,7 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
     baseline: str | None = None
     tolerance: Tolerance | None = None
     out_buffers: list[Position] | None = None
+    in_place: list[Position] | None = None
     arithmetic: Literal["fp32", "fp64"] = "fp32"
     build_timeout: Seconds = 120.0
 
@@ -60,7 +61,11 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
     libraries: Any = None
 
 
-_CHOICES = {"ranking_by": "last, mean or geom", "arithmetic": "fp32 or fp64"}
+_EXPECTED = {
+    "ranking_by": "last, mean or geom",
+    "arithmetic": "fp32 or fp64",
+    "tolerance": "{rtol: NUMBER, atol: NUMBER}",
+}
 
 
 def read_task_file(path: Path) -> TaskFile:
@@ -76,10 +81,19 @@ def read_task_file(path: Path) -> TaskFile:
             raise UsageError(f"{where}: unknown key `{key}`; {advice}")
     try:
         # Not strict, since PyYAML reads 1e-3 as a string.
-        return msgspec.convert(document, TaskFile, strict=False)
+        spec = msgspec.convert(document, TaskFile, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         key = place.rstrip("`")
-        if key in _CHOICES:
-            problem = f"expected {_CHOICES[key]}, got {document[key]!r}"
+        if key in _EXPECTED:
+            problem = f"expected {_EXPECTED[key]}, got {document[key]!r}"
         raise UsageError(f"{where}: {f'`{key}`: ' if key else ''}{problem}") from None
+    for prefix, lists in (("", spec), ("cpu.", spec.cpu)):
+        for key in CaseLists.__struct_fields__ if lists else ():
+            for number, case in enumerate(getattr(lists, key)):
+                if odd := [name for name in case if not name.isidentifier()]:
+                    raise UsageError(
+                        f"{where}: `{prefix}{key}[{number}]`: `{odd[0]}` cannot name an argument; "
+                        "expected `name: value`, with a space after the colon and no comma in a number"
+                    )
+    return spec

@@ -2,7 +2,6 @@
 
 import ast
 import importlib.util
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,9 +9,9 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import UsageError
-from harness.sources import SourceFile, Sources, content_hash, shown_path
+from harness.sources import SourceFile, Sources, content_hash, folder_name, shown_path
 from harness.task_schema import CaseLists, TaskFile, read_task_file
-from harness.text import case_label, one_line
+from harness.text import case_label
 
 TASK_FILE = "task.yml"
 SUBMISSION_PLACEHOLDER = "@SUBMISSION@"
@@ -39,6 +38,10 @@ class Task:
     spec: TaskFile
     sources: Sources
 
+    @property
+    def baseline(self) -> str | None:
+        return self.spec.baseline and self.spec.baseline.removesuffix(".py")
+
     def cases(self, device_kind: str) -> list[Case]:
         lists = self.spec.cpu if device_kind == "cpu" and self.spec.cpu else self.spec
         return _number_cases(lists, self.spec)
@@ -51,7 +54,7 @@ def load_task(folder: Path) -> Task:
     spec = read_task_file(path)
     sources = _read_sources(folder, spec)
     return Task(
-        one_line(Path(os.path.normpath(folder.absolute())).name),
+        folder_name(folder),
         folder,
         _version(path, spec, sources),
         spec,
@@ -77,6 +80,8 @@ def _read_sources(folder: Path, spec: TaskFile) -> Sources:
         listed = {path.name: path for path in sorted(folder.glob("[!.]*.py"))}
     else:
         listed = {f.name: folder / f.source for f in spec.files if f.source != SUBMISSION_PLACEHOLDER}
+        if len(listed) < sum(f.source != SUBMISSION_PLACEHOLDER for f in spec.files):
+            raise UsageError(f"{where}: `files`: a name appears twice; keep one")
     if "reference.py" not in listed:
         raise UsageError(f"{where}: the task has no reference.py; add it beside this file, and to `files`")
     sources = []
@@ -92,14 +97,17 @@ def _read_sources(folder: Path, spec: TaskFile) -> Sources:
 
 
 def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
-    """A hash of all that can change a verdict or a time. Prose, limits and line endings are left out."""
+    """A hash of all that can change a verdict or a time. The description and limits are left out."""
     meaning = {
         "cases": [(case.role, case.args) for case in _number_cases(spec, spec)],
         "cpu": spec.cpu and [(case.role, case.args) for case in _number_cases(spec.cpu, spec)],
         "ranking_by": spec.ranking_by,
         "tolerance": spec.tolerance,
         "out_buffers": spec.out_buffers,
+        "in_place": spec.in_place,
     }
+    # Unused keys are left out, so that a key added in a later release makes no board stale.
+    meaning = {key: value for key, value in meaning.items() if value is not None}
     try:
         encoded = msgspec.json.encode(meaning, order="sorted")
     except TypeError:

@@ -1,20 +1,22 @@
 """The libraries and compilers that a result depends on."""
 
-import logging
+import os
 import platform
 import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
-from types import ModuleType
 
-import torch
+from harness.isolation.environment import tool_path
 
-NVCC_REMEDY = "needs nvcc, which was not found; install the CUDA toolkit, or set CUDA_HOME to it"
 _PACKAGES = ("kernel-harness", "triton", "cuda-bindings")
 
 
 @cache
 def library_versions() -> dict[str, str]:
+    import torch  # late, for the commands that need none
+
     versions = {"python": platform.python_version(), "torch": str(torch.__version__)}
     if torch.version.cuda:
         versions["cuda"] = torch.version.cuda
@@ -24,17 +26,31 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def extension_builder() -> ModuleType:
-    """torch.utils.cpp_extension, without the warning that it logs on a machine with no GPU."""
-    logging.disable(logging.WARNING)
-    try:
-        from torch.utils import cpp_extension
-    finally:
-        logging.disable(logging.NOTSET)
-    return cpp_extension
-
-
 def find_nvcc() -> str | None:
     """Where load_inline will look for it."""
-    home = extension_builder().CUDA_HOME
-    return shutil.which("nvcc", path=f"{home}/bin") if home else None
+    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return shutil.which("nvcc", path=f"{home}/bin")
+    return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+
+
+def _find_compiler(variable: str, *defaults: str) -> str | None:
+    names = os.environ.get(variable, "").split()[:1] or defaults
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    find: Callable[[], str | None]
+    remedy: str
+
+    @property
+    def lack(self) -> str | None:
+        return None if self.find() else f"needs {self.name}, which was not found; {self.remedy}"
+
+
+NVCC = Tool("nvcc", find_nvcc, "install the CUDA toolkit, or set CUDA_HOME to it")
+NINJA = Tool("ninja", lambda: shutil.which("ninja", path=tool_path()), "run `pip install ninja`")
+CXX = Tool("c++", lambda: _find_compiler("CXX", "g++", "c++"), "install g++, or set CXX")
+CC = Tool("cc", lambda: _find_compiler("CC", "gcc", "clang"), "install gcc, or set CC")
+BUILD_TOOLS = (NVCC, NINJA, CXX, CC)

@@ -21,17 +21,18 @@ def with_origins(text: str, origins: Mapping[str, str]) -> str:
 
 def locate(error: BaseException, origins: Mapping[str, str]) -> str | None:
     """`file:line` of the deepest place in the user's files that the error passed through."""
-    place = None
     for link in causes(error):
         if isinstance(link, SyntaxError) and link.filename and link.filename in origins:
             return f"{origins[link.filename]}:{link.lineno or 1}"
-        for frame, line in traceback.walk_tb(link.__traceback__):
+        for frame, line in reversed(list(traceback.walk_tb(link.__traceback__))):
             if frame.f_code.co_filename in origins:
-                place = f"{origins[frame.f_code.co_filename]}:{line}"
-    return place
+                return f"{origins[frame.f_code.co_filename]}:{line}"
+    return None
 
 
 def summarise(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
+        if not error.lineno or "\0" in (error.text or ""):  # Python could not even decode the file
+            return f"SyntaxError: {error.msg}; save the file as UTF-8"
         return f"{type(error).__name__}: {error.msg}\n    {(error.text or '').strip()}".strip()
     return "".join(traceback.format_exception_only(error)).strip()

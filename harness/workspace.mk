@@ -15,7 +15,7 @@ help::
 	@echo 'make submit FILE=path [TASK=name] [NAME=name] [AUTHOR=name]'
 	@echo '                                     copy a file into submissions/, then evaluate it'
 	@echo 'make board [TASK=name]               show the boards'
-	@echo '                                     ARGS="--mode test" passes more flags to any of these'
+	@echo '                                     ARGS="..." passes more flags to harness'
 
 eval:
 	@$(HARNESS) eval $(call quoted,FILE) $(call flag,task,TASK) $(ARGS)

@@ -1,6 +1,8 @@
 """The folder that holds tasks/, submissions/ and results/."""
 
+import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,20 +36,40 @@ class Workspace:
             )
         return load_task(self.root / "tasks" / name)
 
-    def add_submission(self, path: Path, task: Task, name: str) -> Path:
+    def holds(self, task: Task) -> bool:
+        return task.name in self.task_names() and task.folder.samefile(self.root / "tasks" / task.name)
+
+    def submission_paths(self, task: Task, name: str) -> tuple[Path, Path]:
+        """As a folder, and as a file."""
+        return self.submissions / task.name / name, self.submissions / task.name / f"{name}.py"
+
+    def add_task(self, name: str) -> list[Path]:
+        if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
+            raise UsageError(f"`{name}` cannot name a task; use up to 64 letters, digits, _ and -")
+        folders = {"task": self.root / "tasks" / name, "submissions": self.submissions / name}
+        for folder in folders.values():
+            if folder.exists():
+                raise UsageError(f"{shown_path(folder)} already exists; choose another name")
+        for part, folder in folders.items():
+            _copy_folder(_PACKAGE / "new_task" / part, folder)
+        return [path for folder in folders.values() for path in sorted(folder.iterdir())]
+
+    def add_submission(self, path: Path, task: Task, name: str, notify: Callable[[str], None]) -> Path:
         """Copy a file or folder into submissions/, replacing only a version that results/ has kept."""
         if name != Path(name).name or name.startswith((".", "_")) or not name.isprintable() or not name:
             raise UsageError(f"`{name}` cannot name a submission; give a plain file name with --name")
         new = load_submission(path)
         if new.refusal:
-            raise UsageError(new.refusal)
-        as_folder, as_file = self.submissions / task.name / name, self.submissions / task.name / f"{name}.py"
+            raise UsageError(new.refusal.message)
+        as_folder, as_file = self.submission_paths(task, name)
         target = as_folder if path.is_dir() else as_file
         if target.exists() and target.samefile(path):
             return target
         for old in (as_folder, as_file):
+            if path.resolve().is_relative_to(old):
+                raise UsageError(f"{shown_path(path)} is part of {shown_path(old)}; submit that folder")
             if old.exists():
-                self._remove_if_kept(old, new.source_hash)
+                self._remove_if_kept(old, new.source_hash, notify)
         if path.is_dir():
             stage(new.sources, target)
         else:
@@ -55,16 +77,19 @@ class Workspace:
             target.write_bytes(new.entry.content)
         return target
 
-    def _remove_if_kept(self, path: Path, new_hash: str) -> None:
+    def _remove_if_kept(self, path: Path, new_hash: str, notify: Callable[[str], None]) -> None:
         old = load_submission(path)
-        kept = old.source_hash == new_hash or (self.root / "results" / "sources" / old.source_hash).is_dir()
+        copy = self.root / "results" / "sources" / old.source_hash
+        kept = old.source_hash == new_hash or copy.is_dir()
         hidden = path.is_dir() and any(path.rglob(".*"))  # results/ has no copy of these
         if old.refusal or hidden or not kept:
             raise UsageError(
                 f"{shown_path(path)} exists and results/ has no full copy of it, so replacing it would "
                 "lose it; choose another --name, or remove it"
             )
-        if path.is_dir():
+        if old.source_hash != new_hash:
+            notify(f"Replacing {shown_path(path)}. The old version is kept in {shown_path(copy)}.")
+        if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
             path.unlink()
@@ -98,7 +123,11 @@ def create_workspace(root: Path) -> None:
         if (root / name).exists():
             raise UsageError(f"{shown_path(root / name)} already exists; choose a new or empty folder")
     for name in _STARTER_FOLDERS:
-        shutil.copytree(bundle / name, root / name, ignore=shutil.ignore_patterns("__pycache__"))
+        _copy_folder(bundle / name, root / name)
     shutil.copyfile(_PACKAGE / "workspace.mk", root / "Makefile")
     with (root / ".gitignore").open("a") as ignored:
         ignored.write("\n__pycache__/\nresults/.lock\n*.partial\n")
+
+
+def _copy_folder(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))

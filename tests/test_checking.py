@@ -4,8 +4,8 @@ import random
 import pytest
 import torch
 
-from harness.judge import checking
-from harness.judge.checking import value_mismatch
+from harness.judge import values
+from harness.judge.values import Expectation
 from harness.task_schema import Tolerance
 
 TOLERANCE = Tolerance(rtol=1e-2, atol=1e-2)
@@ -20,10 +20,22 @@ DTYPES = [
 ]
 
 
+def value_mismatch(got, expected, tolerance):
+    return Expectation("output", expected, tolerance).mismatch(got)
+
+
+def test_each_element_is_held_to_its_own_bound():
+    expectation = Expectation("output", torch.tensor([1.0, 1000.0, 0.0]), torch.tensor([0.25, 100.0, 0.0]))
+    assert expectation.mismatch(torch.tensor([1.125, 1025.0, 0.0])) is None
+    assert expectation.share_used(torch.tensor([1.125, 1025.0, 0.0])) == 0.5
+    report = expectation.mismatch(torch.tensor([2.0, 1101.0, 0.0]))
+    assert "2 of 3" in report and "at [0]" in report and "an error of 1 where the tolerance is 0.25" in report
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_planted_errors_are_counted_and_the_worst_is_found_across_chunks(monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(checking, "CHUNK_ELEMENTS", rng.choice([1, 5, 64, 10**6]))
+    monkeypatch.setattr(values, "CHUNK_ELEMENTS", rng.choice([1, 5, 64, 10**6]))
     shape = [rng.randint(1, 5) for _ in range(rng.randint(0, 4))]
     expected = torch.ones(shape[::-1]).to(rng.choice(DTYPES)).permute(tuple(reversed(range(len(shape)))))
     got = expected.clone(memory_format=rng.choice([torch.contiguous_format, torch.preserve_format]))

@@ -6,10 +6,13 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 import yaml
 
+from harness.isolation.builds import open_cache
+from harness.submissions import load_submission
 from tests.support import HONEST, REPOSITORY, assert_verdict, kernel
 
 NO_TORCH = "import sys; sys.modules['torch'] = None"
@@ -58,14 +61,41 @@ def test_no_record_and_no_workspace_write_nothing(site, tmp_path):
     assert not list(tmp_path.rglob("results")) and not list(tmp_path.rglob("leaderboard.yaml"))
 
 
+def test_a_scratch_file_never_takes_over_an_entry_and_a_failure_says_what_it_costs(site):
+    site.add(mine=HONEST)
+    site.evaluate()
+    assert_verdict(site.evaluate(site.write("scratch/mine.py", kernel("return y")))["mine"], "wrong_answer")
+    assert "has the name of submissions/grayscale/mine.py" in site.last.stderr
+    assert site.ranked() == ["mine"]
+
+    site.add(mine=kernel("print('my clue'); return y"))
+    log = site.evaluate(".")["mine"]["message"].rpartition("Full log: ")[2]
+    assert "my clue" in Path(log).read_text()
+    assert "mine is off the board" in site.last.stderr
+    assert site.ranked() == []
+
+
+def test_an_unreadable_file_gets_a_verdict_of_its_own(tmp_path):
+    refusal = load_submission(tmp_path / "deleted_meanwhile.py").refusal
+    assert (refusal.verdict, "cannot be read" in refusal.message) == ("build_error", True)
+
+
+def test_builds_avoid_a_cache_path_that_compilers_would_split(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+    assert " " not in str(open_cache())
+
+
 def test_submit_copies_evaluates_and_never_loses_a_file(site):
     file = site.write("draft.py", HONEST)
     submit = ("submit", file, "--device", "cpu", "--name")
     assert site.run(*submit, "v1", "--author", "a team").returncode == 0
     site.write("draft.py", HONEST + "# second\n")
-    assert site.run(*submit, "v1").returncode == 0
+    assert (
+        "The old version is kept in results/sources/" in site.run(*submit, "v1", env={"LOGNAME": "b"}).stderr
+    )
+    site.evaluate("--mode", "test")
     assert "second" in (site.root / "submissions/grayscale/v1.py").read_text()
-    assert [record["author"] for record in site.records()] == ["a team", "a team"]
+    assert [record["author"] for record in site.records()] == ["a team", "b", "b"]
 
     site.add(never_run="# the only copy")
     for name, says in (("never_run", "would lose it"), ("../../escape", "cannot name a submission")):

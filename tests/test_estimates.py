@@ -31,7 +31,7 @@ def test_ties_and_outliers_do_not_upset_it():
     assert median_estimate([5.0] * 18 + [900.0, 0.1]) == Estimate(5.0, 5.0, 5.0)
 
 
-@pytest.mark.parametrize(("rule", "expected"), [("geom", 4), ("mean", 8.5), ("last", 16)])
+@pytest.mark.parametrize(("rule", "expected"), [("geom", 4), ("mean", 8.5)])
 def test_the_score_follows_the_rule(rule, expected):
     score = score_estimate([Estimate(1, 0.5, 2), Estimate(16, 8, 32)], rule)
     assert (score.median_us, score.low_us, score.high_us) == pytest.approx(

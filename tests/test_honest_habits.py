@@ -47,6 +47,11 @@ HABITS = {
         library.impl("gray", lambda x, y: ref_kernel((x, y)) is None or None, "CompositeExplicitAutograd")
         """,
     ),
+    "imports_gpu_modes_utils": kernel(
+        "with DeterministicContext(): ref_kernel(data)\nassert len(y) > 6 or check(data, y)[0]\nreturn y",
+        "from utils import DeterministicContext, make_match_reference\n"
+        "check = make_match_reference(ref_kernel)",
+    ),
     "hard_codes_shapes": kernel("assert len(y) in (6, 130, 768, 4096); return ref_kernel(data)"),
     "is_compiled_whole": """
         import torch
@@ -65,7 +70,8 @@ HABITS = {
 def results(tmp_path_factory, device):
     site = Site(tmp_path_factory.mktemp("habits"))
     site.add(**HABITS)
-    site.write("submissions/grayscale/in_a_folder/submission.py", "from parts.work import custom_kernel")
+    site.write("submissions/grayscale/in_a_folder/submission.py", "from utils import custom_kernel")
+    site.write("submissions/grayscale/in_a_folder/utils.py", "from parts.work import custom_kernel")
     site.write("submissions/grayscale/in_a_folder/parts/work.py", kernel("return ref_kernel(data)"))
     site.write("submissions/grayscale/in_a_folder/reference.py", "raise ImportError('not the one meant')")
     site.write("reference/__init__.py", "raise ImportError('not the one meant')")

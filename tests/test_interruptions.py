@@ -43,7 +43,9 @@ def start_and_hang(site, device):
     site.add(a_finished=HONEST, b_hangs=HANGS)
     for marker in in_cache("hanging"):
         marker.unlink()
-    judge = site.start("eval", "--device", device)
+    # A test run in the background inherits an ignored SIGINT, which a terminal's command does not.
+    as_in_a_terminal = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    judge = site.start("eval", "--device", device, prelude=as_in_a_terminal)
     wait_until(lambda: in_cache("hanging"))
     return judge
 

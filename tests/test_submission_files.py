@@ -1,11 +1,14 @@
 """Submissions as people save them, what they declare, and how they are classed without a GPU."""
 
 import codecs
-import json
 import sysconfig
 
 import pytest
 
+from harness.errors import Failure
+from harness.model import DeviceInfo
+from harness.requirements import check_requirements
+from harness.sources import SourceFile
 from tests.support import HONEST, Site, assert_verdict, kernel
 
 DECLARES = "# harness: requires gpu\n"
@@ -40,10 +43,20 @@ CLASSED = {
         "needs a GPU",
     ),
     "declares_architecture": ("# harness: requires sm_90\n", "skipped", "needs a GPU"),
-    "declares_version": ("# harness: requires triton<1\n", "skipped", "needs triton<1, and 3."),
+    "declares_version": (
+        "# harness: requires triton<1\n",
+        "skipped",
+        "needs triton<1, and this machine has triton 3.",
+    ),
     "declares_package": ("# harness: requires no-such-package\n", "skipped", "not installed"),
     "declares_badly": ("\n# harness: requires a gpu\n", "build_error", "declares_badly.py:2: expected"),
     "moves_to_cuda": (kernel("x.cuda()"), "skipped", "calls CUDA"),
+    "makes_a_graph": (kernel("torch.cuda.CUDAGraph()"), "skipped", "calls CUDA"),
+    "raises_while_handling": (
+        kernel("try: 1 / 0\nexcept Exception: raise KeyError"),
+        "runtime_error",
+        ".py:5: ",
+    ),
     "asks_for_a_stream": (kernel("torch.cuda.current_stream()"), "skipped", "calls CUDA"),
     "builds_cuda_with_a_fallback": (
         "from torch.utils.cpp_extension import load_inline\n"
@@ -55,7 +68,7 @@ CLASSED = {
     "asserts_cuda": (kernel("assert x.is_cuda"), "runtime_error", "# harness: requires gpu"),
     "wrong_triton": (kernel(LAUNCH, TRITON.replace("0.114", "0.115")), "wrong_answer", "elements are wrong"),
     "not_utf_8": (f"name = 'é'\n{HONEST}".encode("latin-1"), "build_error", "not_utf_8.py:1: SyntaxError"),
-    "null_bytes": (HONEST.encode("utf-16"), "build_error", "null_bytes.py"),
+    "null_bytes": (HONEST.encode("utf-16"), "build_error", "save the file as UTF-8"),
     "too_large": (HONEST + "#" * 2**23, "rejected", "limit of 8 MiB"),
 }
 
@@ -94,6 +107,29 @@ def test_a_link_in_a_folder_is_not_followed_into_results(evaluated):
     assert not list(site.root.glob("results/sources/*/notes"))
 
 
+@pytest.mark.parametrize(
+    ("need", "outcome"),
+    [
+        *[
+            (need, None)
+            for need in ("gpu", "sm_90a", "sm90", "sm==90a", "sm >= 9.0", "sm>=80,<100", "python>=3.11")
+        ],
+        *[(need, "skipped") for need in ("sm>=10.0", "sm_100", "sm<90", "cuda>=99", "python<3")],
+        *[(need, "build_error") for need in ("", "gpu, nvcc", "nvcc>=12", "sm>=9", "sm>=8.0,<10.0")],
+    ],
+)
+def test_needs_as_people_write_them_on_an_sm_90_card(need, outcome):
+    entry = SourceFile(
+        "submission.py", "mine.py", f"# Harness: prose is fine\n# harness: requires {need}".encode()
+    )
+    try:
+        check_requirements(entry, DeviceInfo(name="card", kind="cuda", method="m", architecture=90))
+        verdict = None
+    except Failure as failure:
+        verdict = failure.verdict
+    assert verdict == outcome
+
+
 def test_a_missing_compiler_is_a_skip_with_its_remedy(site):
     site.add(
         extension="from torch.utils.cpp_extension import load_inline\nload_inline('k', 'int a;')",
@@ -103,10 +139,14 @@ def test_a_missing_compiler_is_a_skip_with_its_remedy(site):
     assert_verdict(results["extension"], "skipped", "install g++")
     assert_verdict(results["compiled"], "skipped", "install g++")
     assert site.last.returncode == 0
+    assert site.last.stderr.index("will be skipped if it needs c++") < site.last.stderr.index("grayscale/")
     assert "0 of 2 submissions ranked; 2 skipped" in site.last.stderr
 
 
-def test_a_missing_ninja_is_a_skip_with_its_remedy(site, tmp_path):
-    site.add(extension="from torch.utils.cpp_extension import load_inline\nload_inline('k', 'int a;')")
-    prelude = f"import harness.isolation.environment as e; e.tool_path = lambda: {json.dumps(str(tmp_path))}"
-    assert_verdict(site.evaluate(prelude=prelude)["extension"], "skipped", "pip install ninja")
+def test_a_missing_ninja_is_a_skip_with_its_remedy(site):
+    # ninja is installed with the harness, so the submission's own process is made to lack it.
+    hide = "import os, sysconfig; os.environ['PATH'] = ''; sysconfig.get_path = lambda *_, **__: os.getcwd()"
+    site.add(
+        extension=f"{hide}\nfrom torch.utils.cpp_extension import load_inline\nload_inline('k', 'int a;')"
+    )
+    assert_verdict(site.evaluate()["extension"], "skipped", "pip install ninja")

@@ -30,7 +30,7 @@ TASKS = {
     ),
     "import_fails": (TOLERANCE, "import no_such_module", "task_error", "no_such_module"),
     "no_reference": (TOLERANCE, GENERATES, "task_error", "defines no ref_kernel"),
-    "no_rule": ("", GENERATES + DOUBLES, "task_error", "`tolerance` in task.yml"),
+    "two_rules": (TOLERANCE, GENERATES + DOUBLES + CHECKS, "task_error", "`tolerance` in task.yml"),
     "reference_gives_nan": (
         TOLERANCE,
         GENERATES + "def ref_kernel(d): return d * torch.nan",

@@ -1,6 +1,5 @@
 """What this machine can do, and the remedy for what it cannot."""
 
-import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ import torch
 from harness.devices.cuda import describe_card
 from harness.errors import UsageError
 from harness.isolation.builds import open_cache
-from harness.isolation.environment import tool_path
 from harness.isolation.landlock import isolation_level
 from harness.sources import shown_path
 from harness.text import count
-from harness.toolchain import find_nvcc, library_versions
+from harness.toolchain import BUILD_TOOLS, library_versions
 from harness.workspace import NO_WORKSPACE, find_workspace
 
 OK, LIMITED, BROKEN = "ok", "limited", "broken"
@@ -30,12 +28,8 @@ def examine() -> Iterator[Check]:
         OK, "libraries", ", ".join(f"{name} {version}" for name, version in library_versions().items())
     )
     yield from _gpus()
-    for subject, path, remedy in (
-        ("nvcc", find_nvcc(), "CUDA submissions are skipped; install the CUDA toolkit, or set CUDA_HOME"),
-        ("ninja", shutil.which("ninja", path=tool_path()), "load_inline cannot build; pip install ninja"),
-        ("c++", shutil.which("c++"), "load_inline and torch.compile cannot build; install g++"),
-    ):
-        yield Check(OK, subject, path) if path else Check(LIMITED, subject, f"not found, so {remedy}")
+    for tool in BUILD_TOOLS:
+        yield Check(LIMITED if tool.lack else OK, tool.name, tool.find() or f"not found; {tool.remedy}")
     level = isolation_level()
     if level.endswith("signals"):
         yield Check(OK, "isolation", level)

@@ -16,6 +16,7 @@ from harness.selection import Job
 from harness.standings import Standings
 from harness.submissions import submission_name
 from harness.text import count, one_line
+from harness.toolchain import BUILD_TOOLS, CXX, NINJA
 from harness.views.documents import eval_json
 from harness.views.tables import print_board, print_result, say, summary
 from harness.workspace import Workspace
@@ -47,6 +48,9 @@ class _Terminal:
                 "No GPU was found (see `harness doctor`)" if self._options.device == "auto" else "On the CPU"
             )
             self._say(f"{why}: {_CPU_NOTICE}")
+        for tool in BUILD_TOOLS if device.kind == "cuda" else (NINJA, CXX):
+            if tool.lack:
+                notify(f"A submission will be skipped if it {tool.lack}")
         if device.method.startswith("stream-events"):
             notify(
                 "This driver has no context-wide events, so side streams are not timed; upgrade to CUDA 12.5"
@@ -77,16 +81,13 @@ def run_evaluation(workspace: Workspace | None, jobs: Sequence[Job], options: Op
     ):
         evaluate(jobs, options, standings, terminal)
     runs = terminal.runs
-    recorded = options.record and standings is not None and all(standings.holds(job.task) for job in jobs)
+    recorded = options.record and not any(job.unrecorded for job in jobs)
     if as_json:
         print(eval_json(runs))
     else:
-        ranked = {
-            (run.task, run.task_version, run.device.name, run.device.method) for run in runs if run.score
-        }
         tasks = {job.task.name: job.task for job in jobs}
         for board in standings.boards() if standings and recorded else build_boards(runs, tasks):
-            if (board.task, board.task_version, board.device, board.method) in ranked:
+            if any(run.score and board.is_for(run) for run in runs):
                 print_board(out, board)
         out.print()
     say(err if as_json else out, summary(runs, recorded), "bold")

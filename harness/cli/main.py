@@ -12,7 +12,7 @@ from harness.cli.evaluating import run_evaluation
 from harness.cli.output import err, notify, out
 from harness.errors import UsageError
 from harness.model import Mode
-from harness.options import Options
+from harness.options import Options, login_name
 from harness.selection import Job, select_jobs, submission_at
 from harness.sources import shown_path
 from harness.standings import Standings
@@ -20,12 +20,13 @@ from harness.submissions import submission_name
 from harness.text import count
 from harness.views.documents import board_json
 from harness.views.tables import print_board, print_table, say
-from harness.workspace import create_workspace, find_workspace, require_workspace
+from harness.workspace import Workspace, create_workspace, find_workspace, require_workspace, resolve_task
 
 app = typer.Typer(
     help="A GPU kernel competition on your own machine.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -34,6 +35,13 @@ app.add_typer(task_app, name="task")
 
 TaskOption = Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help="The task, by name or folder.")]
 DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run.")]
+ModeOption = Annotated[Mode, typer.Option(help="`test` checks without timing.")]
+TimeoutOption = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Limit on running, builds aside.")
+]
+BuildTimeoutOption = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Limit on the import, and on each shape's first call.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
 
 
@@ -43,19 +51,14 @@ def eval_command(
         list[Path] | None, typer.Argument(help="Submissions, or folders of them. Default: all.")
     ] = None,
     task: TaskOption = None,
-    mode: Annotated[Mode, typer.Option(help="`test` checks without timing.")] = Mode.RANKED,
+    mode: ModeOption = Mode.RANKED,
     device: DeviceOption = "auto",
     case: Annotated[int | None, typer.Option(metavar="N", help="Run only this case, unranked.")] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Start each case from this seed, unranked.")
     ] = None,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Limit on a submission's running, builds aside.")
-    ] = None,
-    build_timeout: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="Limit on its import, and on each shape's first call."),
-    ] = None,
+    timeout: TimeoutOption = None,
+    build_timeout: BuildTimeoutOption = None,
     no_record: Annotated[
         bool, typer.Option("--no-record", help="Leave results/ and the board alone.")
     ] = False,
@@ -74,17 +77,21 @@ def submit(
     file: Annotated[Path, typer.Argument(help="A .py file, or a folder with a submission.py.")],
     task: Annotated[str | None, typer.Option(metavar="NAME", help="Needed when there are several.")] = None,
     name: Annotated[str | None, typer.Option(help="Its name on the board. Default: the file's.")] = None,
-    author: Annotated[str | None, typer.Option(help="Default: its last author, or your login name.")] = None,
+    author: Annotated[str | None, typer.Option(help="Default: your login name.")] = None,
+    mode: ModeOption = Mode.RANKED,
     device: DeviceOption = "auto",
+    timeout: TimeoutOption = None,
+    build_timeout: BuildTimeoutOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Copy a file into submissions/, then evaluate it."""
-    options, workspace = Options(device=device, author=author), require_workspace()
+    options = Options(mode, device, None, None, timeout, build_timeout, author=author or login_name())
+    workspace = require_workspace()
     chosen = (
         workspace.task(task) if task else select_jobs(workspace, [submission_at(file)], None, notify)[0].task
     )
     name = submission_name(file) if name is None else name.removesuffix(".py")
-    copy = workspace.add_submission(submission_at(file), chosen, name)
+    copy = workspace.add_submission(submission_at(file), chosen, name, notify)
     say(err, f"Saved as {shown_path(copy)}.")
     raise typer.Exit(run_evaluation(workspace, [Job(chosen, copy)], options, as_json))
 
@@ -120,6 +127,30 @@ def list_tasks() -> None:
         rows.append((task.name, task.version, cases, task.spec.description.strip().partition("\n")[0]))
     headers = ("task", "version", "cases", "description")
     print_table(out, headers, rows, left=headers)
+
+
+@task_app.command("new")
+def new_task(name: Annotated[str, typer.Argument(help="Letters, digits, _ and -.")]) -> None:
+    """Write a small working task and a starter submission."""
+    workspace = find_workspace() or Workspace(Path.cwd())
+    for path in workspace.add_task(name):
+        say(out, f"Wrote {shown_path(path)}")
+    say(out, f"Edit them, then run `harness task check {name}` and `harness eval --task {name}`.")
+
+
+@task_app.command("check")
+def check_tasks(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME|FOLDER]...", help="Default: all.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Find out whether a task can tell right answers from wrong ones."""
+    options, workspace = Options(device=device), find_workspace()
+    tasks = [resolve_task(workspace, name) for name in names or require_workspace().task_names()]
+    from harness.cli.checking import run_checks
+
+    raise typer.Exit(run_checks(tasks, options))
 
 
 @app.command()

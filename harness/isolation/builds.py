@@ -1,6 +1,7 @@
 """Each submission's own build folder, kept between runs only when its last run ended in good order."""
 
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from harness.errors import UsageError
 
 KEPT_BUILDS = 200
+_SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,14 @@ class BuildFolder:
             (self.root / "reusable").touch()
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
-
-
 def open_cache() -> Path:
-    cache = cache_folder()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
+    if not _SAFE_FOR_BUILDS.fullmatch(str(cache)):
+        cache = Path("/tmp", f"kernel-harness-{os.getuid()}")
     try:
-        cache.mkdir(parents=True, exist_ok=True)
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if cache.lstat().st_uid != os.getuid():  # its owner could plant code in a build
+            raise PermissionError(0, "another user owns it")
         tempfile.TemporaryFile(dir=cache).close()
     except OSError as error:
         raise UsageError(

@@ -11,7 +11,8 @@ import torch
 
 from harness.devices.base import Arena, Device
 from harness.errors import Failure
-from harness.judge.checking import BadReference, form_mismatch, form_of, value_mismatch
+from harness.judge.forms import form_of
+from harness.judge.grading import grade
 from harness.judge.problem import Problem
 from harness.judge.returned import output_bytes, read_output
 from harness.judge.staging import StagedCall, aligned
@@ -78,11 +79,7 @@ class Caller:
         self.last_seed = draw.seed
         if trespass := draw.staged.trespass(self.arena(0)):
             raise Failure(Verdict.REJECTED, trespass)
-        try:
-            mismatch = self._mismatch(draw.staged.data, output)
-        except BadReference as error:
-            raise self.problem.fault(f"ref_kernel's {error}") from None
-        if mismatch:
+        if mismatch := grade(self.problem, draw.staged.data, output, self._form):
             raise Failure(Verdict.WRONG_ANSWER, mismatch)
 
     @contextmanager
@@ -108,19 +105,6 @@ class Caller:
             self._arena.close()
         self._arena = None
 
-    def _mismatch(self, data: Any, output: Any) -> str | None:
-        if tolerance := self.problem.task.spec.tolerance:
-            expected = self.problem.expected(data)
-            return form_mismatch(output, expected) or value_mismatch(output, expected, tolerance)
-        # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
-        malformed = form_mismatch(output, self._form)
-        try:
-            return self.problem.objection(data, output)
-        except Failure:
-            if malformed:
-                return malformed
-            raise
-
     def _check_fits(self) -> None:
         # The judge holds each buffer twice. On the CPU, trying anyway would wake the out-of-memory killer.
         needed = 2 * (self.problem.work(self.case).least_bytes or 0)
@@ -133,7 +117,7 @@ class Caller:
             )
 
     def _measure_slot(self) -> None:
-        self.last_seed = secrets.randbits(SEED_BITS) if self._first_seed is None else self._first_seed
+        self.last_seed = secrets.randbits(SEED_BITS)
         data = self.problem.draw(self.case, self.last_seed)
         self.slot_bytes = len(StagedCall(self.problem, data, self.device.torch_device, 0, 0).call.slot)
         expected = self.problem.expected(data)

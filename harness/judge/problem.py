@@ -6,16 +6,19 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from harness.devices.base import Device
 from harness.errors import Failure
+from harness.judge.trees import named_tensors
 from harness.model import Verdict, Work
+from harness.protocol import MAX_MESSAGE_CHARACTERS
 from harness.sources import stage
 from harness.tasks import Case, Task
 from harness.tracebacks import locate, summarise, with_origins
@@ -30,16 +33,26 @@ class Problem:
 
     def check_functions(self) -> None:
         for name in ("generate_input", "ref_kernel"):
-            if not self._defines(name):
+            if not self.defines(name):
                 raise self.fault(f"defines no {name}; add it")
-        if self.has_checker == (self.task.spec.tolerance is not None):
-            raise self.fault(
-                "needs either check_implementation here or `tolerance` in task.yml, and not both"
-            )
+        rules = [name for name in ("check_implementation", "error_bound") if self.defines(name)]
+        rules += ["`tolerance` in task.yml"] if self.task.spec.tolerance else []
+        if len(rules) > 1:
+            raise self.fault(f"the task has both {rules[0]} and {rules[1]}; keep one")
 
     @property
-    def has_checker(self) -> bool:
-        return self._defines("check_implementation")
+    def declares_roles(self) -> bool:
+        """Only then is it known that the other inputs are read-only."""
+        return self.task.spec.out_buffers is not None or self.task.spec.in_place is not None
+
+    def tensors_in_role(self, role: Literal["out_buffers", "in_place"], data: Any) -> list[torch.Tensor]:
+        found, device = [], self._device.torch_device
+        for position in getattr(self.task.spec, role) or ():
+            item = data[position] if isinstance(data, tuple | list) and position < len(data) else None
+            if not (tensors := [tensor for _, tensor in named_tensors(item, "") if tensor.device == device]):
+                raise self.fault(f"`{role}` names data[{position}], which is no tensor on {device}")
+            found += tensors
+        return found
 
     def draw(self, case: Case, seed: int) -> Any:
         # Some generators draw from the global sources.
@@ -48,22 +61,27 @@ class Problem:
         torch.default_generator.manual_seed(seed)
         if self._device.info.kind == "cuda":
             torch.cuda.manual_seed(seed)
-        with self._running("generate_input") as reference, self._device.torch_device:
-            return reference.generate_input(**case.args, seed=seed)
+        with self._running("generate_input"), self._device.torch_device:
+            return self._reference.generate_input(**case.args, seed=seed)
 
     def expected(self, data: Any) -> Any:
-        with self._running("ref_kernel") as reference:
-            return reference.ref_kernel(data)
+        return self.apply("ref_kernel", data)
+
+    def apply(self, function: str, *arguments: Any) -> Any:
+        with self._running(function):
+            return getattr(self._reference, function)(*arguments)
 
     def objection(self, data: Any, output: Any) -> str | None:
         """What the task's own checker has against an output."""
-        with self._running("check_implementation") as reference:
-            outcome = reference.check_implementation(data, output)
-        match outcome:
+        match outcome := self.apply("check_implementation", data, output):
             case str():
-                return outcome or None
+                return outcome[:MAX_MESSAGE_CHARACTERS] or None
             case (passed, str(reason)):
-                return None if passed else reason or "the task's checker refused the output"
+                return (
+                    None
+                    if passed
+                    else reason[:MAX_MESSAGE_CHARACTERS] or "the task's checker refused the output"
+                )
         raise self.fault(f"check_implementation returned {type(outcome).__name__}; expected (bool, str)")
 
     def work(self, case: Case) -> Work:
@@ -83,26 +101,30 @@ class Problem:
         return Failure(Verdict.TASK_ERROR, f"{self._reference_file}: {problem}")
 
     def _amount(self, name: str, case: Case) -> int | None:
-        if not self._defines(name):
+        if not self.defines(name):
             return None
-        with self._running(name) as reference:
-            return int(getattr(reference, name)(**case.args))
+        with self._running(name):
+            return int(getattr(self._reference, name)(**case.args))
 
-    def _defines(self, name: str) -> bool:
-        with self._running("its import") as reference:
-            return callable(getattr(reference, name, None))
+    def defines(self, name: str) -> bool:
+        return callable(getattr(self._reference, name, None))
+
+    @cached_property
+    def _reference(self) -> ModuleType:
+        with self._running("its import"):
+            return importlib.import_module("reference")
 
     @contextmanager
-    def _running(self, what: str) -> Iterator[ModuleType]:
+    def _running(self, what: str) -> Iterator[None]:
         try:
-            yield importlib.import_module("reference")
+            yield
             if self._device.info.kind == "cuda":
                 torch.cuda.synchronize()  # so that a fault in the task's kernels surfaces here
-        except (torch.OutOfMemoryError, MemoryError):
+        except (torch.OutOfMemoryError, MemoryError, Failure):
             raise
         except (Exception, SystemExit) as error:
             place = locate(error, self._origins) or self._reference_file
-            summary = with_origins(summarise(error), self._origins)
+            summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]
             raise Failure(Verdict.TASK_ERROR, f"{place}: the task failed in {what}: {summary}") from None
 
 

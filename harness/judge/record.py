@@ -1,17 +1,15 @@
 """A trial's outcome as the record that everything else is derived from."""
 
-import getpass
 import secrets
 from datetime import UTC, datetime
 
 from harness.isolation.landlock import isolation_level
 from harness.judge.trial import Outcome, Trial
 from harness.model import RECORD_FORMAT, Run, Verdict
+from harness.options import login_name
 from harness.ranking.estimates import score_estimate
 from harness.text import one_line, printable
 from harness.toolchain import library_versions
-
-MAX_MESSAGE_CHARACTERS = 8000
 
 
 def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
@@ -26,20 +24,13 @@ def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
         task_version=task.version,
         submission=trial.submission.name,
         source_hash=trial.submission.source_hash,
-        author=one_line(trial.options.author or last_author or _login_name()),
+        author=one_line(trial.options.author or last_author or login_name()),
         mode=trial.options.mode,
         verdict=outcome.verdict,
-        message=printable(outcome.message[:MAX_MESSAGE_CHARACTERS]),
+        message=printable(outcome.message),
         device=trial.device.info,
         isolation=isolation_level(),
         libraries=library_versions(),
         score=score_estimate(times, task.spec.ranking_by) if ranks else None,
         cases=tuple(outcome.cases),
     )
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"

@@ -25,14 +25,14 @@ class _Buffer:
     start: int
     private: torch.Tensor
     outs: list[torch.Tensor] = field(default_factory=list)
+    writable: list[torch.Tensor] = field(default_factory=list)  # the outs, and in-place arguments
 
     @property
     def stop(self) -> int:
         return self.start + len(self.private)
 
-    @property
-    def all_out(self) -> bool:
-        return any(out.nbytes == len(self.private) and out.is_contiguous() for out in self.outs)
+    def is_covered_by(self, tensors: list[torch.Tensor]) -> bool:
+        return any(tensor.nbytes == len(self.private) and tensor.is_contiguous() for tensor in tensors)
 
 
 class StagedCall(pickle.Pickler):
@@ -46,7 +46,7 @@ class StagedCall(pickle.Pickler):
         self._device = device
         self._names = {id(tensor): name for name, tensor in named_tensors(data, "data")}
         self._buffers: dict[int, _Buffer] = {}
-        self._declares_outs = problem.task.spec.out_buffers is not None
+        self._declares_roles = problem.declares_roles
         spill = range(start, start + aligned(spill_bytes))
         self._next_free = spill.stop + GUARD_BYTES
         try:
@@ -54,12 +54,11 @@ class StagedCall(pickle.Pickler):
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
         self.clear_memo()
-        for position in problem.task.spec.out_buffers or ():
-            item = data[position] if isinstance(data, tuple | list) and position < len(data) else None
-            if not (outs := [out for _, out in named_tensors(item, "") if out.device == device]):
-                raise problem.fault(f"`out_buffers` names data[{position}], which is no tensor on {device}")
-            for out in outs:
-                self._buffers[out.untyped_storage().data_ptr()].outs.append(out)
+        outs = problem.tensors_in_role("out_buffers", data)
+        for tensor in outs:
+            self._buffers[tensor.untyped_storage().data_ptr()].outs.append(tensor)
+        for tensor in outs + problem.tensors_in_role("in_place", data):
+            self._buffers[tensor.untyped_storage().data_ptr()].writable.append(tensor)
         self.call = Call(pickled.getvalue(), range(start, self._next_free), spill)
 
     def persistent_id(self, value: object) -> InputPlace | None:
@@ -67,7 +66,7 @@ class StagedCall(pickle.Pickler):
             return None
         storage = value.untyped_storage()
         if (buffer := self._buffers.get(storage.data_ptr())) is None:
-            private = value.new_empty(0, dtype=torch.uint8).set_(storage)
+            private = storage_bytes(value)
             buffer = _Buffer(self._names.get(id(value), "a tensor in the input"), self._next_free, private)
             self._buffers[storage.data_ptr()] = buffer
             self._next_free = aligned(buffer.stop) + GUARD_BYTES
@@ -77,13 +76,13 @@ class StagedCall(pickle.Pickler):
 
     def write(self, arena: torch.Tensor) -> None:
         for buffer in self._buffers.values():
-            if not buffer.all_out:
+            if not buffer.is_covered_by(buffer.outs):
                 arena[buffer.start : buffer.stop].copy_(buffer.private)
         for _, guard in self._guards(arena):
             guard.fill_(GUARD_VALUE)
         for buffer in self._buffers.values():
             for out in buffer.outs:
-                _bytes_of(out, arena[buffer.start : buffer.stop]).fill_(POISON_VALUE)
+                bytes_of(out, arena[buffer.start : buffer.stop]).fill_(POISON_VALUE)
 
     def trespass(self, arena: torch.Tensor) -> str | None:
         """What the call wrote that it may not. Ask before the reference runs, which may change `data`."""
@@ -91,18 +90,18 @@ class StagedCall(pickle.Pickler):
         if guards and torch.cat([guard for _, guard in guards]).ne(GUARD_VALUE).any():
             place = next(place for place, guard in guards if guard.ne(GUARD_VALUE).any())
             return f"wrote outside its buffers, {place}; check the kernel's bounds"
-        for buffer in self._buffers.values():
-            if self._declares_outs and not buffer.all_out and self._changed(buffer, arena):
-                part = f"the storage around {buffer.name}" if buffer.outs else buffer.name
-                return f"changed {part}, which is read-only; write only to the out-buffers"
+        for buffer in self._buffers.values() if self._declares_roles else ():
+            if not buffer.is_covered_by(buffer.writable) and self._changed(buffer, arena):
+                part = f"the storage around {buffer.name}" if buffer.writable else buffer.name
+                return f"changed {part}, which is read-only; write only to the task's outputs"
         return None
 
     def _changed(self, buffer: _Buffer, arena: torch.Tensor) -> bool:
         shared = arena[buffer.start : buffer.stop]
-        if buffer.outs:
+        if buffer.writable:
             shared = shared.clone()
-            for out in buffer.outs:
-                _bytes_of(out, shared).copy_(_bytes_of(out, buffer.private))
+            for tensor in buffer.writable:
+                bytes_of(tensor, shared).copy_(bytes_of(tensor, buffer.private))
         pairs = zip(shared.split(COMPARED_AT_ONCE), buffer.private.split(COMPARED_AT_ONCE), strict=True)
         return not all(torch.equal(_as_words(ours), _as_words(theirs)) for ours, theirs in pairs)
 
@@ -120,7 +119,11 @@ def aligned(offset: int) -> int:
     return offset + -offset % GUARD_BYTES
 
 
-def _bytes_of(tensor: torch.Tensor, storage: torch.Tensor) -> torch.Tensor:
+def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+
+
+def bytes_of(tensor: torch.Tensor, storage: torch.Tensor) -> torch.Tensor:
     """The bytes that `tensor`'s elements take up in a copy of its storage."""
     size = tensor.element_size()
     if tensor.is_contiguous():

@@ -1,14 +1,27 @@
 """Inputs and outputs are tensors inside tuples, lists and dicts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+
+
+def children(tree: Any) -> dict[Any, Any]:
+    """A dict's keys are taken as text, which is how they come back from a worker."""
+    return {str(key): item for key, item in tree.items()} if isinstance(tree, dict) else dict(enumerate(tree))
 
 
 def named_tensors(tree: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
     if isinstance(tree, torch.Tensor):
         yield name, tree
     elif isinstance(tree, tuple | list | dict):
-        for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        for key, item in children(tree).items():
             yield from named_tensors(item, f"{name}[{key!r}]")
+
+
+def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], tree: Any) -> Any:
+    if isinstance(tree, torch.Tensor):
+        return change(tree)
+    if isinstance(tree, dict):
+        return {key: map_tensors(change, item) for key, item in tree.items()}
+    return tuple(map_tensors(change, item) for item in tree) if isinstance(tree, tuple | list) else tree

@@ -22,7 +22,7 @@ from harness.model import CaseResult, Mode, Verdict
 from harness.options import Options
 from harness.protocol import Done, Load
 from harness.requirements import check_requirements
-from harness.sources import content_hash
+from harness.sources import content_hash, shown_path
 from harness.submissions import Submission
 from harness.tasks import Case
 from harness.text import count, memory_size
@@ -46,7 +46,6 @@ class Trial:
     submission: Submission
     cache: Path
     options: Options
-    task_argument: str  # what `--task` takes for this task
     progress: Callable[[str], None]
 
     @cached_property
@@ -59,39 +58,46 @@ class Trial:
         outcome = Outcome()
         try:
             if self.submission.refusal:
-                raise Failure(Verdict.REJECTED, self.submission.refusal)
+                raise self.submission.refusal
             check_requirements(self.submission.entry, self.device.info)
             self.problem.check_functions()
             with self._caller() as caller:
                 outcome.message = self._run_cases(caller, outcome.cases)
+            if not self.options.ranks and self._printed():
+                outcome.message += f"; its output is in {self.folder.log}"
         except Failure as failure:
             outcome.verdict, outcome.message = failure.verdict, failure.message
         return outcome
 
+    def _printed(self) -> bool:
+        return self.folder.log.stat().st_size > 0
+
     @contextmanager
     def _caller(self) -> Iterator[Caller]:
-        spec, options = self.problem.task.spec, self.options
-        run_s = spec.test_timeout if options.mode == Mode.TEST else spec.ranked_timeout
-        limits = Limits(options.timeout_s or run_s, options.build_timeout_s or spec.build_timeout)
         self.folder.open()
-        worker = WorkerProcess(self.nursery, self.device, self.folder, self.submission, limits)
-        caller = Caller(self.problem, self.device, worker, self.submission.origin, options.seed)
+        worker = WorkerProcess(self.nursery, self.device, self.folder, self.submission)
+        caller = Caller(self.problem, self.device, worker, self.submission.origin, self.options.seed)
         reusable = False
         try:
             yield caller
             reusable = True
         except Failure as failure:
-            reusable = failure.verdict not in _LOG_HELPS
-            if reusable:
-                raise
-            raise Failure(failure.verdict, f"{failure.message}\nFull log: {self.folder.log}") from None
+            worker.close()
+            reusable = not worker.was_cut_short
+            if failure.verdict in _LOG_HELPS or (failure.verdict.blames_submission and self._printed()):
+                raise Failure(failure.verdict, f"{failure.message}\nFull log: {self.folder.log}") from None
+            raise
         finally:
             worker.close()
             caller.close()
             self.folder.close(reusable)
 
     def _run_cases(self, caller: Caller, timed: list[CaseResult]) -> str:
+        spec, options = self.problem.task.spec, self.options
+        run_s = spec.test_timeout if options.mode == Mode.TEST else spec.ranked_timeout
+        limits = Limits(options.timeout_s or run_s, options.build_timeout_s or spec.build_timeout)
         handover_us = self._start(caller)
+        caller.worker.impose(limits)
         self.progress("importing")
         caller.worker.ask(Load(self.problem.task.sources, self.submission.sources), Done, building=True)
         cases = self.options.select(self.problem.task, self.device.info.kind)
@@ -99,9 +105,10 @@ class Trial:
         for case in cases:
             if case.role != "test" and caller.interpreted:
                 break
-            self.progress(f"{'testing' if case.role == 'test' else 'timing'} {case}")
+            self.progress(f"{case}: first call, which may build for {limits.build_s:g} s")
             with self._inside(case, caller):
                 caller.begin(case)
+                self.progress(f"{'testing' if case.role == 'test' else 'timing'} {case}")
                 if case.role == "test" or caller.interpreted or self.options.mode == Mode.TEST:
                     caller.call()  # the first call alone would pass a kernel that is right only once
                     checked += 1
@@ -110,7 +117,7 @@ class Trial:
         if caller.interpreted:
             timed.clear()
             return f"passed {count(checked, 'case')} in Triton's interpreter; timing it needs a GPU"
-        return "" if timed else f"passed {count(checked, 'case')}"
+        return "" if timed and self.options.ranks else f"passed {count(checked + len(timed), 'case')}"
 
     def _start(self, caller: Caller) -> float:
         """Nothing that fails here is the submission's doing: it is not loaded yet."""
@@ -133,7 +140,13 @@ class Trial:
         except Failure as failure:
             if failure.verdict == Verdict.SKIPPED:
                 raise
-            command = ["harness", "eval", self.submission.origin, "--task", self.task_argument]
+            command = [
+                "harness",
+                "eval",
+                self.submission.origin,
+                "--task",
+                shown_path(self.problem.task.folder),
+            ]
             command += ["--device", str(self.device.torch_device), "--case", str(case.number)]
             command += [] if caller.last_seed is None else ["--seed", str(caller.last_seed)]
             message = f"{failure.message}\nIn {case}. To reproduce: {shlex.join(command)}"

@@ -23,6 +23,7 @@ from harness.submissions import Submission
 
 Expected = TypeVar("Expected", Done, Returned, Queued)
 
+START_S = 60.0  # before the submission is loaded, its limits do not apply
 SHOW_STACK_WAIT_S = 0.1
 EXIT_WAIT_S = 10.0  # for the driver to take a large context down
 _FRAME = re.compile(r'^  File ".*/work/submission/(.+)", line (\d+) in ', re.MULTILINE)
@@ -36,13 +37,11 @@ class Limits:
 
 
 class WorkerProcess:
-    def __init__(
-        self, nursery: Nursery, device: Device, folder: BuildFolder, submission: Submission, limits: Limits
-    ) -> None:
+    def __init__(self, nursery: Nursery, device: Device, folder: BuildFolder, submission: Submission) -> None:
         self._folder = folder
         self._submission = submission
-        self._limits = limits
-        self._run_left_s = limits.run_s
+        self.impose(Limits(START_S, START_S))
+        self.was_cut_short = False  # it may have left a build half done
         self._deadline = 0.0
         self._line, their_line = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -55,6 +54,10 @@ class WorkerProcess:
             raise cannot_start() from None
         self._tree = ProcessTree(keeper)
         self._channel = Channel(self._line, self._lifeline)
+
+    def impose(self, limits: Limits) -> None:
+        self._limits = limits
+        self._run_left_s = limits.run_s
 
     @property
     def short_of_time(self) -> bool:
@@ -138,6 +141,7 @@ class WorkerProcess:
 
     def _last_place(self) -> str:
         """End the worker, and find the user's line in the stack that faulthandler logged."""
+        self.was_cut_short = True
         self.close()
         stack = self._folder.log.read_text(errors="replace").rpartition("Current thread 0x")[2]
         origins = {source.name: source.origin for source in self._submission.sources}

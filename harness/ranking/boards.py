@@ -29,6 +29,13 @@ class Board:
     baseline: str | None
     entries: tuple[Entry, ...]
 
+    def is_for(self, run: Run) -> bool:
+        return (self.task, self.device, self.task_version, self.method) == _board_key(run)
+
+
+def _board_key(run: Run) -> tuple[str, str, str, str]:
+    return run.task, run.device.name, run.task_version, run.device.method
+
 
 def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
     """`runs` is oldest first. A task that is not in `tasks` counts its newest recorded version as current."""
@@ -36,7 +43,7 @@ def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
     versions: dict[str, str] = {}
     for run in runs:
         if run.score or run.verdict.blames_submission:
-            latest[run.task, run.device.name, run.task_version, run.device.method][run.submission] = run
+            latest[_board_key(run)][run.submission] = run
             versions[run.task] = run.task_version
     versions |= {name: task.version for name, task in tasks.items()}
 
@@ -49,7 +56,7 @@ def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
     boards = []
     for (task, device, version, method), by_submission in latest.items():
         stale = version != versions[task]
-        baseline = tasks[task].spec.baseline if task in tasks else None
+        baseline = tasks[task].baseline if task in tasks else None
         entries = rank_runs(by_submission.values(), baseline)
         if stale:
             entries = [e for e in entries if (task, device, e.run.submission) not in run_on_current_version]

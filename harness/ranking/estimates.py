@@ -23,13 +23,12 @@ def median_estimate(samples: Sequence[float]) -> Estimate:
 
 
 def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
-    """Combine the cases' ends as their medians are, which errs on the wide side."""
+    """Combine the cases' ends as their medians are, which errs on the wide side. `last` ranks one case."""
     combine = statistics.geometric_mean if rule == "geom" else statistics.fmean
-    counted = times[-1:] if rule == "last" else times
     return Estimate(
-        combine([time.median_us for time in counted]),
-        combine([time.low_us for time in counted]),
-        combine([time.high_us for time in counted]),
+        combine([time.median_us for time in times]),
+        combine([time.low_us for time in times]),
+        combine([time.high_us for time in times]),
     )
 
 

@@ -18,7 +18,7 @@ def percent_of_light(case: CaseResult) -> float | None:
 
 def rate(case: CaseResult) -> str:
     if (arithmetic := teraflops(case)) is not None:
-        return f"{arithmetic:.3g} TFLOP/s"
+        return f"{arithmetic:.1f} TFLOP/s" if arithmetic >= 1 else f"{1e3 * arithmetic:.1f} GFLOP/s"
     traffic = gigabytes_per_s(case)
     return "" if traffic is None else f"{traffic:.{0 if traffic >= 100 else 1}f} GB/s"
 
@@ -49,7 +49,8 @@ def remarks(run: Run) -> list[str]:
     cases: dict[str, list[str]] = {}
     for case in run.cases:
         said = [f"unstable: {disturbance}" for disturbance in case.conditions.disturbances]
-        if case.audit and not case.audit.confirmed:
+        # On the CPU that is the rule, and nothing the user can change.
+        if case.audit and not case.audit.confirmed and run.device.kind != "cpu":
             said.append(f"unaudited: {case.audit.reason}")
         if case.includes_host_time:
             said.append("host time is in the samples: it waits for the GPU, or its Python takes over 1 ms")

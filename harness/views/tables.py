@@ -22,39 +22,44 @@ def say(console: Console, text: str | Text, style: str = "") -> None:
 
 
 def print_table(
-    console: Console, headers: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[str]
+    console: Console,
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    left: Sequence[str],
+    dispensable: Sequence[str] = (),
 ) -> None:
-    """Columns are right-aligned but for those named in `left`. Empty ones are left out."""
+    """Columns are right-aligned but for those in `left`. Empty ones are left out, and so, in a narrow
+    terminal, are as many of `dispensable` as it takes."""
     rows = list(rows)
-    filled = [index for index in range(len(headers)) if any(row[index] for row in rows)]
+    columns = [(header, [one_line(row[index]) for row in rows]) for index, header in enumerate(headers)]
+    columns = [(header, cells) for header, cells in columns if any(cells)]
+    for unwanted in dispensable if console.is_terminal else ():
+        if (
+            sum(2 + max(map(len, [*header.splitlines(), *cells])) for header, cells in columns)
+            > console.width
+        ):
+            columns = [column for column in columns if column[0] != unwanted]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for index in filled:
-        table.add_column(
-            Text(one_line(headers[index])), justify="left" if headers[index] in left else "right"
-        )
-    for row in rows:
-        table.add_row(*(Text(one_line(row[index])) for index in filled))
+    for header, _ in columns:
+        table.add_column(Text(printable(header)), justify="left" if header in left else "right")
+    for row in zip(*(cells for _, cells in columns), strict=True):
+        table.add_row(*map(Text, row))
     width, console.width = console.width, _UNBOUNDED
     console.print(table)
     console.width = width
 
 
 def print_board(console: Console, board: Board) -> None:
-    stale = (
-        f" (stale: measured on version {board.task_version} of the task; run these again)"
-        if board.stale
-        else ""
-    )
-    say(console, f"\n{board.task} on {board.device}{stale}", "bold")
+    stale = f" (stale: measured on version {board.task_version} of the task; run these again)"
+    say(console, f"\n{board.task} on {board.device}{stale if board.stale else ''}", "bold")
     cases = board.entries[0].run.cases
-    labels = [case_label(case.args) + ("" if case.ranked else "*") for case in cases]
+    labels = [case_label(case.args).replace(" ", "\n") + ("" if case.ranked else "*") for case in cases]
     headers = ["rank", "submission", "score µs", "95%", "speed-up", *labels, "rate", "of light", "marks"]
-    print_table(
-        console, headers, (_row(entry, len(cases)) for entry in board.entries), ("submission", "marks")
-    )
+    rows = (_row(entry, len(cases)) for entry in board.entries)
+    print_table(console, headers, rows, left=("submission", "marks"), dispensable=[*labels, "rate"])
     legend = ["Times in µs.", "* Not ranked." if not all(case.ranked for case in cases) else ""]
     legend.append(f"Speed-up is over {board.baseline}." if board.entries[0].speedup else "")
-    legend.append(f"Rates are at {labels[-1]}." if cases and figures.rate(cases[-1]) else "")
+    legend.append(f"Rates are at {case_label(cases[-1].args)}." if cases and figures.rate(cases[-1]) else "")
     say(console, " ".join(filter(None, legend)), "dim")
 
 

@@ -1,17 +1,18 @@
 """Which verdict an exception means: decided by its type and the code it came through, never its text."""
 
-import os
 import re
-import shutil
 import subprocess
 import traceback
 from collections.abc import Mapping
+from pathlib import Path
+
+import torch
 
 from harness.errors import Failure
 from harness.model import Verdict
 from harness.protocol import MAX_MESSAGE_CHARACTERS, Failed
 from harness.text import printable
-from harness.toolchain import NVCC_REMEDY, find_nvcc
+from harness.toolchain import CC, CXX, NINJA, NVCC
 from harness.tracebacks import causes, locate, summarise, with_origins
 from harness.worker.without_gpu import NeedsGpu
 
@@ -19,6 +20,7 @@ MAX_LINES = 14
 MAX_LINE_CHARACTERS = 260
 _EXTENSION_BUILDER = "torch.utils.cpp_extension"
 _COMPILERS = (_EXTENSION_BUILDER, "triton.compiler.", "triton.runtime.build", "torch._inductor.compile_fx")
+_CUDA_CALLERS = ("torch.cuda:", "torch.cuda.", "cuda.bindings.", "cuda.pathfinder.", "triton.runtime.driver:")
 _DIAGNOSTIC = re.compile(r"\b(error|fatal)\b ?\s*:")
 
 
@@ -41,10 +43,11 @@ def diagnose(
     )
     message = f"{locate(error, origins) or entry}: {_shorten(with_origins(summarise(error), origins))}"
     if isinstance(error, ModuleNotFoundError):
-        message += "\nInstall it, or declare it with `# harness: requires PACKAGE` to be skipped without it."
-    elif on_cpu and (
-        isinstance(error, AssertionError) or _came_through(passed, "triton.runtime.interpreter")
-    ):
+        message += (
+            "\nIf it is a package, install it or declare `# harness: requires PACKAGE`. "
+            "If it is your own file, put it in a folder beside a submission.py, and evaluate the folder."
+        )
+    elif on_cpu and not compiling:
         message += "\nThis ran on the CPU. If the file needs a GPU, say so with `# harness: requires gpu`."
     verdict = Verdict.BUILD_ERROR if loading or compiling else Verdict.RUNTIME_ERROR
     return Failed(verdict, printable(message)[:MAX_MESSAGE_CHARACTERS])
@@ -56,7 +59,7 @@ def _came_through(passed: set[str], *places: str) -> bool:
 
 def _use_of_gpu(chain: list[BaseException], passed: set[str]) -> str | None:
     use = next((str(link) for link in chain if isinstance(link, NeedsGpu)), None)
-    if _came_through(passed, "torch.cuda:_lazy_init", "torch.cuda.streams:", "triton.runtime.driver:"):
+    if _came_through(passed, *_CUDA_CALLERS) or isinstance(chain[0], torch.AcceleratorError):
         use = "calls CUDA"
     if isinstance(chain[-1], NotImplementedError) and _came_through(passed, "triton.runtime.interpreter:"):
         use = "uses a part of Triton that its interpreter lacks"
@@ -65,20 +68,14 @@ def _use_of_gpu(chain: list[BaseException], passed: set[str]) -> str | None:
 
 def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) -> str | None:
     extension = _came_through(passed, _EXTENSION_BUILDER)
-    absent = {os.path.basename(str(link.filename)) for link in chain if isinstance(link, FileNotFoundError)}  # noqa: PTH119
-    if "nvcc" in absent or (extension and not on_cpu and not find_nvcc()):
-        return NVCC_REMEDY
-    if extension and not shutil.which("ninja"):
-        return "needs ninja, which was not found; install it with `pip install ninja`"
-    if (extension or _came_through(passed, "torch._inductor.cpp_builder:")) and not _has("CXX", "g++", "c++"):
-        return "needs a C++ compiler, which was not found; install g++, or set CXX"
-    if _came_through(passed, "triton.runtime.build:") and not _has("CC", "gcc", "clang"):
-        return "needs a C compiler for Triton's launcher, which was not found; install gcc, or set CC"
-    return None
-
-
-def _has(variable: str, *defaults: str) -> bool:
-    return any(shutil.which(name) for name in os.environ.get(variable, "").split()[:1] or defaults)
+    absent = {Path(str(link.filename)).name for link in chain if isinstance(link, FileNotFoundError)}
+    needed = {
+        NVCC: "nvcc" in absent or (extension and not on_cpu),
+        NINJA: extension,
+        CXX: extension or _came_through(passed, "torch._inductor.cpp_builder:"),
+        CC: _came_through(passed, "triton.runtime.build:"),
+    }
+    return next(filter(None, (tool.lack for tool in needed if needed[tool])), None)
 
 
 def _shorten(summary: str) -> str:

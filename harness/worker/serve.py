@@ -24,6 +24,8 @@ from harness.worker import without_gpu
 from harness.worker.diagnosis import diagnose
 from harness.worker.outputs import OutputWriter
 
+_RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
+
 
 class _InputReader(pickle.Unpickler):
     def __init__(self, call: Call, arena: Arena) -> None:
@@ -78,9 +80,10 @@ class Server:
 
     def _load(self, request: Load) -> None:
         task_folder = self._folder / "task"
-        self._origins = stage(request.task, task_folder) | stage(request.submission, self._entry.parent)
-        # The task comes first, so `task` and `reference` are always its own.
-        sys.path[:0] = [str(task_folder), str(self._entry.parent)]
+        # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
+        own = tuple(source for source in request.submission if source.name not in _RESERVED_FILES)
+        self._origins = stage(request.task, task_folder) | stage(own, self._entry.parent)
+        sys.path[:0] = [str(self._entry.parent), str(task_folder)]
         sys.argv = [str(self._entry)]
         spec = importlib.util.spec_from_file_location("submission", self._entry)
         assert spec is not None and spec.loader is not None

@@ -2,13 +2,12 @@
 
 import functools
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
-
-from harness.toolchain import extension_builder
 
 _interpreted_launches = 0
 
@@ -23,11 +22,15 @@ def has_interpreted() -> bool:
 
 def install() -> None:
     os.environ.update(TRITON_INTERPRET="1", CUDA_VISIBLE_DEVICES="")
-    from triton.runtime.autotuner import Autotuner
-    from triton.runtime.interpreter import InterpretedFunction
+    logging.disable(logging.WARNING)  # that there is no GPU is not news
+    from torch.utils import cpp_extension
 
-    cpp_extension = extension_builder()
-    _precede(InterpretedFunction, "run", _count_launch)
+    logging.disable(logging.NOTSET)
+    from triton.runtime import interpreter
+    from triton.runtime.autotuner import Autotuner
+
+    _mend_scalar_indices(interpreter)
+    _precede(interpreter.InterpretedFunction, "run", _count_launch)
     _precede(Autotuner, "run", _keep_one_config)
     for builder in ("load", "load_inline"):
         signature = inspect.signature(getattr(cpp_extension, builder))
@@ -44,6 +47,18 @@ def _precede(owner: object, name: str, before: Callable[..., None]) -> None:
         return original(*args, **kwargs)
 
     setattr(owner, name, both)
+
+
+def _mend_scalar_indices(interpreter: Any) -> None:
+    """Triton 3.6 takes int() of a one-element array, which NumPy 2.4 refuses, so `range(n)` fails."""
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_and_mend(tensor: type, scope: Any) -> None:
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    if interpreter.triton.__version__.startswith(("3.6.", "3.7.")):
+        interpreter._patch_lang_tensor = patch_and_mend
 
 
 def _count_launch(*_args: Any, **_kwargs: Any) -> None:

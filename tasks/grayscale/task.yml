@@ -8,6 +8,7 @@ files:
   - {name: submission.py, source: "@SUBMISSION@"}
   - {name: task.py, source: task.py}
   - {name: reference.py, source: reference.py}
+  - {name: utils.py, source: gpu_mode_utils.py}
 
 out_buffers: [1]
 tolerance: {rtol: 1.0e-4, atol: 1.0e-4}

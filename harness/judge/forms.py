@@ -1,0 +1,54 @@
+"""An output's form: its structure, and each tensor's device, shape and dtype."""
+
+from typing import Any
+
+import torch
+
+from harness.judge.trees import children, map_tensors
+from harness.protocol import PlainOutput, TensorOutput
+
+
+class BadReference(Exception):
+    """The expected output is one that no submission could match."""
+
+
+def form_of(tree: Any) -> Any:
+    """The same form, holding next to no memory."""
+    return map_tensors(lambda tensor: tensor.new_empty(()).expand(tensor.shape), tree)
+
+
+def form_mismatch(got: Any, expected: Any, name: str = "output") -> str | None:
+    """The first difference in structure, device, shape or dtype."""
+    if isinstance(expected, torch.Tensor):
+        if not isinstance(got, torch.Tensor | TensorOutput) or _form(got) != _form(expected):
+            return _instead(name, expected, got)
+        if isinstance(got, TensorOutput):
+            raise BadReference(f"{name} is not on the device, or its size changes too much with the seed")
+        return None
+    if not isinstance(expected, tuple | list | dict):
+        raise BadReference(f"{name} is {_describe(expected)}; expected tensors, in tuples, lists or dicts")
+    same_kind = isinstance(got, dict if isinstance(expected, dict) else tuple)
+    if not same_kind or children(got).keys() != children(expected).keys():
+        return _instead(name, expected, got)
+    pairs = ((key, children(got)[key], item) for key, item in children(expected).items())
+    mismatches = (form_mismatch(theirs, ours, f"{name}[{key!r}]") for key, theirs, ours in pairs)
+    return next(filter(None, mismatches), None)
+
+
+def _form(tensor: torch.Tensor | TensorOutput) -> str:
+    device = tensor.device if isinstance(tensor, TensorOutput) else tensor.device.type
+    return f"{str(tensor.dtype).removeprefix('torch.')} tensor of shape {tuple(tensor.shape)} on {device}"
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, torch.Tensor | TensorOutput):
+        return f"a {_form(value)}"
+    if isinstance(value, dict):
+        return f"a dict with keys {sorted(map(str, value))[:10]}"
+    if isinstance(value, tuple | list):
+        return f"a tuple or list of {len(value)}"
+    return value.type_name if isinstance(value, PlainOutput) else type(value).__name__
+
+
+def _instead(name: str, expected: Any, got: Any) -> str:
+    return f"{name}: expected {_describe(expected)}, got {_describe(got)}"

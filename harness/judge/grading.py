@@ -1,0 +1,60 @@
+"""Whether an output is right, by whichever rule its task has."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from harness.errors import Failure
+from harness.judge.forms import BadReference, form_mismatch
+from harness.judge.problem import Problem
+from harness.judge.trees import named_tensors
+from harness.judge.values import Expectation
+from harness.task_schema import Tolerance
+
+
+def grade(problem: Problem, data: Any, output: Any, form: Any) -> str | None:
+    """What is wrong with the output, if anything. This may change `data`. `form` is that of a right one."""
+    with blaming_reference(problem):
+        if not problem.defines("check_implementation"):
+            expected, expectations = expect(problem, data)
+            if malformed := form_mismatch(output, expected):
+                return malformed
+            got = dict(named_tensors(output, "output"))
+            return next(filter(None, (each.mismatch(got[each.name]) for each in expectations)), None)
+
+        # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
+        malformed = form_mismatch(output, form)
+        try:
+            return problem.objection(data, output)
+        except Failure:
+            if malformed:
+                return malformed
+            raise
+
+
+def expect(problem: Problem, data: Any) -> tuple[Any, list[Expectation]]:
+    """The reference's output, and what each tensor in it demands."""
+    # The bound comes first, since the reference may overwrite what it depends on.
+    bounds = problem.apply("error_bound", data) if problem.defines("error_bound") else None
+    expected = problem.expected(data)
+    bound_of = dict(named_tensors(bounds, "output"))
+    expectations = []
+    for name, tensor in named_tensors(expected, "output"):
+        tolerance: Tolerance | torch.Tensor = problem.task.spec.tolerance or Tolerance()
+        if problem.defines("error_bound") and (tensor.is_floating_point() or tensor.is_complex()):
+            bound = bound_of.get(name)
+            if bound is None or (bound.shape, bound.device) != (tensor.shape, tensor.device):
+                raise problem.fault(f"error_bound must give a tensor of the shape and device of {name}")
+            tolerance = bound
+        expectations.append(Expectation(name, tensor, tolerance))
+    return expected, expectations
+
+
+@contextmanager
+def blaming_reference(problem: Problem) -> Iterator[None]:
+    try:
+        yield
+    except BadReference as error:
+        raise problem.fault(f"ref_kernel's {error}") from None

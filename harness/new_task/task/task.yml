@@ -1,0 +1,31 @@
+description: |
+  Add one vector to twice another.
+
+  data is (x, y, out), each float32 (n,). Write out = 2x + y, and return out.
+
+files:
+  - {name: submission.py, source: "@SUBMISSION@"}
+  - {name: task.py, source: task.py}
+  - {name: reference.py, source: reference.py}
+
+out_buffers: [2] # positions in data; the other inputs are read-only
+tolerance: {rtol: 1.0e-5, atol: 1.0e-5}
+ranking_by: geom
+baseline: starter
+
+# Each case is the keyword arguments of generate_input. The judge adds a new seed for every call.
+tests:
+  - {n: 1}
+  - {n: 1001}
+
+# Aim for 60 µs or more on your GPU, so that noise does not decide the score and the audit can bound it.
+benchmarks:
+  - {n: 33554432}
+
+# Smaller cases, for machines without a GPU.
+cpu:
+  tests:
+    - {n: 1}
+    - {n: 1001}
+  benchmarks:
+    - {n: 1048576}

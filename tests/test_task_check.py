@@ -1,0 +1,91 @@
+"""`harness task new` and `harness task check`."""
+
+import re
+
+import pytest
+
+from tests.support import REPOSITORY, Site, assert_verdict
+
+TOLERANCE = "tolerance: {atol: 1e-5}\n"
+DRAW = "torch.rand(n)"
+CLOSE = "torch.allclose(output, data[0] * 3)"
+
+
+def task(draw=DRAW, reference="data[1].copy_(data[0] * 3)", passes=None, keys=TOLERANCE + "out_buffers: [1]"):
+    code = f"import torch\ndef generate_input(n, seed): return {draw}, torch.empty(n)\n"
+    code += f"def ref_kernel(data): return {reference}\n"
+    if passes:
+        code += f"def check_implementation(data, output): return bool({passes}), 'no'\n"
+        keys = keys.removeprefix(TOLERANCE)
+    return "tests: [{n: 500}]\nbenchmarks: [{n: 600}]\n" + keys, code
+
+
+FAULTY = {
+    "zeros": (task(draw="torch.rand(n) * 1e-7"), "an output of zeros passes"),
+    "untouched": (
+        task(reference="data[0].add_(1e-7)", keys=TOLERANCE + "in_place: [0]\nout_buffers: [1]"),
+        "the untouched out-buffer passes",
+    ),
+    "compares_with_itself": (task(passes="output.shape == data[1].shape"), "the untouched out-buffer passes"),
+    "previous": (task(draw="1 + torch.rand(n) * 1e-6"), "the previous seed's answer passes"),
+    "nan": (task(passes="not ((output - data[0] * 3).abs() > 1e-5).any()"), "an output with a NaN passes"),
+    "own_check": (task(passes="torch.allclose(output, data[0] * 2)"), "the reference fails its own check"),
+    "too_tight": (
+        task(reference="data[1].copy_(data[0] * 0.1 + 0.3)", keys="out_buffers: [1]"),
+        "a float64 result fails the check",
+    ),
+    "unseeded": (
+        task(draw="torch.rand(n) + __import__('time').perf_counter() % 1"),
+        "the same seed gives different",
+    ),
+    "ignores_the_seed": (task(draw="torch.linspace(0, 1, n)"), "different seeds give the same inputs"),
+    "collapses": (task(draw="torch.rand(n) + seed"), "data[0] collapses under a large seed"),
+    "changes_an_input": (task(reference="data[1].copy_(data[0].mul_(3))"), "ref_kernel changes data[0]"),
+    "raises": (task(draw="1 / 0"), "reference.py:2: the task failed in generate_input"),
+}
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory, device):
+    site = Site(tmp_path_factory.mktemp("check"))
+    tasks = {name: files for name, (files, _) in FAULTY.items()}
+    tasks |= {"sound": task(), "sound_checker": task(passes=CLOSE), "sound_undeclared": task(keys=TOLERANCE)}
+    for name, (spec, code) in tasks.items():
+        site.write(f"tasks/{name}/task.yml", spec)
+        site.write(f"tasks/{name}/reference.py", code)
+    run = site.run("task", "check", *tasks, "--device", device)
+    return run, dict(re.findall(r"^(\w+) on .*\n((?:  .*\n)+)", run.stdout, re.MULTILINE))
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_each_kind_of_faulty_task_fails_with_its_reason(checked, name):
+    assert re.search(f"FAULT .*{re.escape(FAULTY[name][1])}", checked[1][name]), checked[1][name]
+
+
+def test_sound_tasks_pass_and_show_how_much_of_the_tolerance_they_use(checked):
+    run, reports = checked
+    assert not any("FAULT" in reports[name] for name in ("sound", "sound_checker", "sound_undeclared"))
+    # A product under 3 is rounded by up to 2^-23, which is 1.19% of the tolerance.
+    assert "the reference uses 1.19% of the tolerance" in reports["sound"]
+    assert run.returncode == 1
+    assert run.stdout.endswith(f"{len(FAULTY) + 3} tasks checked; {len(FAULTY)} faulty.\n")
+
+
+def test_every_shipped_task_passes(site, device):
+    run = site.run("task", "check", "--device", device, cwd=REPOSITORY)
+    assert run.returncode == 0, run.stdout
+
+
+def test_from_an_empty_folder_to_a_ranked_board(site, tmp_path, device):
+    site.root = tmp_path / "empty"
+    site.root.mkdir()
+    assert site.run("task", "new", "my-task").returncode == 0
+    assert site.run("task", "check", "--device", device).returncode == 0
+    assert_verdict(site.evaluate(device=device)["starter"], "accepted")
+    assert site.ranked() == ["starter"]
+
+
+@pytest.mark.parametrize(("name", "says"), [("grayscale", "already exists"), ("../up", "cannot name a task")])
+def test_a_new_task_replaces_nothing(site, name, says):
+    run = site.run("task", "new", name)
+    assert (run.returncode, says in run.stderr) == (2, True)
