@@ -26,7 +26,7 @@ lint:
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy harness reference benchmarks
 	for task in tasks/*; do MYPYPATH=$$task $(PYTHON) -m mypy $$task submissions/$${task#tasks/} || exit; done
-	MYPYPATH=harness/new_task/task $(PYTHON) -m mypy harness/new_task/*/*.py
+	MYPYPATH=harness/new_task/task $(PYTHON) -m mypy --no-namespace-packages harness/new_task/*/*.py
 
 .venv/.installed: pyproject.toml
 	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kernel-harness needs python3 to be 3.11 or newer")'

@@ -81,9 +81,10 @@ def test_an_excuse_spares_a_claim_without_confirming_it(window):
     assert weigh(100, Window(50_000, 1, window.gated, window.copy_us), 290, H100).contradicts
 
 
-def test_a_kernel_shorter_than_the_margin_allows_is_unaudited():
-    finding = weigh(8, Window(290 + 16 * 9, 16, gated=True, copy_us=0), 290, H100)
-    assert not finding.contradicts and not finding.audit.confirmed
+@pytest.mark.parametrize(("bound", "confirmed"), [(9, True), (12, False)])
+def test_a_short_kernel_is_confirmed_only_by_a_close_bound(bound, confirmed):
+    finding = weigh(8, Window(290 + 16 * bound, 16, gated=True, copy_us=0), 290, H100)
+    assert (finding.audit.confirmed, finding.contradicts) == (confirmed, False)
 
 
 def test_the_byte_floor_allows_for_the_cache():

@@ -6,7 +6,7 @@ from harness.devices.base import AuditMargins
 from harness.judge.batches import Window
 from harness.model import Audit
 
-WIDEST_USEFUL_MARGIN = 0.25  # of the claim; a looser bound confirms nothing
+LOOSEST_USEFUL_BOUND = 1.25  # times the claim. On a short kernel the margin alone would allow more.
 UNGATED_CALL_US = 2000.0  # the Python that a timed call's sleep kernel hides, and a launch after it
 UNGATED_BATCH_US = 5000.0  # waking the worker and hearing from it
 
@@ -21,7 +21,7 @@ def weigh(claim_us: float, window: Window, handover_us: float, margins: AuditMar
     bound_us = round(max(window.total_us - handover_us, 0.0) / window.calls, 3)
     margin_us = margins.relative * claim_us + margins.per_call_us + margins.per_batch_us / window.calls
     if bound_us <= claim_us + margin_us:
-        useful = margin_us <= WIDEST_USEFUL_MARGIN * claim_us
+        useful = bound_us <= LOOSEST_USEFUL_BOUND * claim_us
         return Finding(Audit(useful, bound_us, "" if useful else "too short for the judge's clock"), False)
 
     # A forger could plead these too, so they spare an accusation but confirm nothing.

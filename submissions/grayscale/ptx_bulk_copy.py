@@ -1,7 +1,7 @@
-"""Let Hopper's copy engine move each block's pixels in and out, and ask L2 to hold on to the results.
+"""Let Hopper's copy engine fetch each block's pixels, and keep no more in flight than memory needs.
 
-One instruction fetches 24 KiB in a row, where a warp's load asks for 1.5 KiB with gaps. Four such
-blocks on a multiprocessor cover the memory's latency, and more measured slower, so each block
+One instruction fetches 24 KiB in a row, where a warp's load asks for 1.5 KiB with gaps. Three such
+blocks on a multiprocessor cover the memory's latency, and on some cards more are slower, so each block
 claims shared memory that it does not use. The gain is small: every fused rung is bound by memory.
 """
 
@@ -16,7 +16,7 @@ CUDA = r"""
 
 constexpr int THREADS = 256;
 constexpr int TILE = 512;                    // quads (four pixels) a block
-constexpr int SHARED_BYTES = 55 * 1024;      // four blocks to a multiprocessor
+constexpr int SHARED_BYTES = 72 * 1024;      // three blocks to a multiprocessor
 
 __device__ float luma(float red, float green, float blue) {
     return 0.2989f * red + 0.5870f * green + 0.1140f * blue;
@@ -36,18 +36,8 @@ __device__ void wait_for(uint32_t barrier) {
                  "  @!open bra AGAIN; }" :: "r"(barrier) : "memory");
 }
 
-// Copy from shared memory, and return once that has been read.
-__device__ void store(void* to, const void* from, int bytes) {
-    uint64_t keep;
-    asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(keep));
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;"
-        :: "l"(to), "r"(uint32_t(__cvta_generic_to_shared(from))), "r"(bytes), "l"(keep) : "memory");
-    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
-}
-
 __global__ void __launch_bounds__(THREADS) grayscale(const float4* x, float4* y, int64_t quads) {
     extern __shared__ __align__(128) float4 tile[];
-    float4* gray = tile + 3 * TILE;
     __shared__ uint64_t landed;
     const uint32_t barrier = __cvta_generic_to_shared(&landed);
     const int64_t first = int64_t(blockIdx.x) * TILE;
@@ -63,11 +53,10 @@ __global__ void __launch_bounds__(THREADS) grayscale(const float4* x, float4* y,
         if (quad >= count) break;
         // Threads read 48 bytes apart, which touches each bank once.
         const float4 a = tile[3 * quad], b = tile[3 * quad + 1], c = tile[3 * quad + 2];
-        gray[quad] = {luma(a.x, a.y, a.z), luma(a.w, b.x, b.y), luma(b.z, b.w, c.x), luma(c.y, c.z, c.w)};
+        const float4 gray =
+            {luma(a.x, a.y, a.z), luma(a.w, b.x, b.y), luma(b.z, b.w, c.x), luma(c.y, c.z, c.w)};
+        __stcs(y + first + quad, gray);  // streaming: it will not be read again
     }
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");  // the copy engine must see these writes
-    __syncthreads();
-    if (threadIdx.x == 0) store(y + first, gray, count * sizeof(float4));
 }
 
 void launch(uintptr_t x, uintptr_t y, int64_t quads, uintptr_t stream) {
