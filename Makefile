@@ -20,12 +20,13 @@ help::
 test:
 	$(PYTHON) -m pytest $(ARGS)
 
-# Tasks and submissions reuse module names, so mypy takes them a task at a time.
+# Tasks and submissions reuse module names, so mypy takes them a task, and a folder submission, at a time.
 lint:
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy harness reference benchmarks
-	for task in tasks/*; do MYPYPATH=$$task $(PYTHON) -m mypy $$task submissions/$${task#tasks/} || exit; done
+	for task in tasks/*; do $(PYTHON) -m mypy $$task $$(find submissions/$${task#tasks/} -maxdepth 1 -name '*.py') || exit; done
+	for rung in submissions/*/[!_]*/; do MYPYPATH=tasks/$$(basename $$(dirname $$rung)) $(PYTHON) -m mypy $$rung || exit; done
 	MYPYPATH=harness/new_task/task $(PYTHON) -m mypy --no-namespace-packages harness/new_task/*/*.py
 
 .venv/.installed: pyproject.toml

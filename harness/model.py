@@ -45,6 +45,8 @@ class Work(Struct, frozen=True, gc=False):
     least_bytes: int | None = None
     operations: int | None = None
     light_us: float | None = None
+    items: int | None = None  # of the task's own kind, counted in one call
+    item_name: str | None = None
 
 
 class Audit(Struct, frozen=True, gc=False):

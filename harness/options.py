@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from harness.errors import UsageError
 from harness.model import Mode
+from harness.seeds import LARGEST_SEED
 from harness.tasks import Case, Task
 
-SEED_BITS = 31  # every common generator takes this many
 MAX_TIMEOUT_S = 1e6
 
 
@@ -27,8 +27,8 @@ class Options:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):
             raise UsageError(f"--device: expected auto, cpu or cuda:N, got `{self.device}`")
-        if self.seed is not None and not 0 <= self.seed < 2**SEED_BITS:
-            raise UsageError(f"--seed: expected 0 to {2**SEED_BITS - 1}, got {self.seed}")
+        if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
+            raise UsageError(f"--seed: expected 0 to {LARGEST_SEED}, got {self.seed}")
         for flag, seconds in (("--timeout", self.timeout_s), ("--build-timeout", self.build_timeout_s)):
             if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= MAX_TIMEOUT_S):
                 raise UsageError(

@@ -49,6 +49,8 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
     in_place: list[Position] | None = None
     arithmetic: Literal["fp32", "fp64"] = "fp32"
     build_timeout: Seconds = 120.0
+    case_seed: bool = False
+    item_name: Annotated[str, Meta(min_length=1, max_length=40)] = "items"
 
     # Accepted for GPU MODE's files, and not used.
     benchmark_timeout: Any = None

@@ -105,6 +105,7 @@ def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
         "tolerance": spec.tolerance,
         "out_buffers": spec.out_buffers,
         "in_place": spec.in_place,
+        "case_seed": spec.case_seed or None,
     }
     # Unused keys are left out, so that a key added in a later release makes no board stale.
     meaning = {key: value for key, value in meaning.items() if value is not None}

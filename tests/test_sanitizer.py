@@ -18,7 +18,7 @@ RUNGS = sorted(
     f"{path.parent.name}/{path.stem}"
     for kind in ("cuda", "ptx")
     for path in REPOSITORY.glob(f"submissions/*/{kind}_*.py")
-)
+) + sorted(f"lane64/{path.name}" for path in REPOSITORY.glob("submissions/lane64/*"))
 # Faults that the same set-up must find. name: (rung, its text, what replaces that)
 PLANTED = {
     "memcheck": ("grayscale/cuda_float4", "quad >= quads", "quad > quads"),
@@ -32,8 +32,10 @@ def reports(tmp_path_factory):
         pytest.skip("needs compute-sanitizer, from the CUDA toolkit")
 
     def sanitize(folder, rung, tools, old="", new=""):
-        file = folder / "rung.py"
-        file.write_text((REPOSITORY / "submissions" / f"{rung}.py").read_text().replace(old, new))
+        file = REPOSITORY / "submissions" / rung / "submission.py"
+        if not file.exists():
+            file = folder / "rung.py"
+            file.write_text((REPOSITORY / "submissions" / f"{rung}.py").read_text().replace(old, new))
         program = [sys.executable, "-m", "tests.run_unpooled", f"tasks/{rung.partition('/')[0]}", file]
         sanitizer = ["compute-sanitizer", "--error-exitcode=9", "--target-processes=application-only"]
         sanitizer += ["--kernel-name-exclude", "kns=_ZN2at"]  # torch's own kernels make the inputs

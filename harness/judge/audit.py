@@ -28,8 +28,7 @@ def calibrate_handover(caller: Caller) -> float:
 
 def time_case(caller: Caller, handover_us: float) -> CaseResult:
     """A suspicion starts a new round, whose samples replace the old: only a claim that stood is kept."""
-    device, ranked = caller.device, caller.case.role == "ranked"
-    work = caller.problem.work(caller.case)
+    device, work, ranked = caller.device, caller.work, caller.case.role == "ranked"
     floor_us = byte_floor_us(work.least_bytes, device.cache_bytes, device.info.peak_bytes_per_s)
     disturbances: set[str] = set()
     strikes = excused = 0

@@ -1,7 +1,7 @@
 """One checked call of a submission: new values in, and nothing that comes back taken on trust."""
 
+import itertools
 import random
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from harness.judge.problem import Problem
 from harness.judge.returned import output_bytes, read_output
 from harness.judge.staging import StagedCall, aligned
 from harness.judge.worker_process import WorkerProcess
-from harness.model import Verdict
-from harness.options import SEED_BITS
+from harness.model import Verdict, Work
 from harness.protocol import Attach, Done, Reading, Returned
+from harness.seeds import draw_seeds, sibling_seed
 from harness.tasks import Case
 from harness.text import memory_size
 
@@ -37,6 +37,7 @@ class Caller:
     """Calls one worker on one case at a time."""
 
     case: Case
+    work: Work
     slot_bytes = 0
 
     def __init__(
@@ -52,9 +53,12 @@ class Caller:
     def begin(self, case: Case) -> None:
         """Size the case's slot from a trial of the reference, and make its first call, which may build."""
         self.case, self.last_seed, self.slot_bytes = case, None, 0
-        self._seeds = _seeds(self._first_seed)
+        seeds = draw_seeds(self._first_seed, self.problem.task.spec.case_seed)
+        first = next(seeds)
+        self._seeds = itertools.chain([first], seeds)
+        self.work = self.problem.work(case)
         self._check_fits()
-        self._measure_slot()
+        self._measure_slot(sibling_seed(first, random.SystemRandom()))
         self.device.free_bytes()
         self.arena(self.slot_bytes)
         self.call(building=True)
@@ -107,7 +111,7 @@ class Caller:
 
     def _check_fits(self) -> None:
         # The judge holds each buffer twice. On the CPU, trying anyway would wake the out-of-memory killer.
-        needed = 2 * (self.problem.work(self.case).least_bytes or 0)
+        needed = 2 * (self.work.least_bytes or 0)
         available = self.device.free_bytes() + (len(self._arena.bytes) if self._arena else 0)
         if needed > available:
             raise Failure(
@@ -116,21 +120,13 @@ class Caller:
                 f"and {self.device.info.name} has {memory_size(available)} free",
             )
 
-    def _measure_slot(self) -> None:
-        self.last_seed = secrets.randbits(SEED_BITS)
-        data = self.problem.draw(self.case, self.last_seed)
+    def _measure_slot(self, seed: int) -> None:
+        self.last_seed = seed
+        data = self.problem.draw(self.case, seed)
         self.slot_bytes = len(StagedCall(self.problem, data, self.device.torch_device, 0, 0).call.slot)
         expected = self.problem.expected(data)
         self._form = form_of(expected)
+        self.work = self.problem.with_items(self.work, expected)
         spill_bytes = output_bytes(expected)
         self._spill_bytes = aligned(spill_bytes + min(spill_bytes, SPILL_HEADROOM_BYTES))
         self.slot_bytes += self._spill_bytes
-
-
-def _seeds(first: int | None) -> Iterator[int]:
-    """Secret and unrelated, unless a failure is being reproduced."""
-    if first is not None:
-        yield first
-    source = random.SystemRandom() if first is None else random.Random(first)
-    while True:
-        yield source.getrandbits(SEED_BITS)

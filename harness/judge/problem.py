@@ -13,12 +13,14 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 
 from harness.devices.base import Device
 from harness.errors import Failure
 from harness.judge.trees import named_tensors
 from harness.model import Verdict, Work
 from harness.protocol import MAX_MESSAGE_CHARACTERS
+from harness.seeds import split_seed
 from harness.sources import stage
 from harness.tasks import Case, Task
 from harness.tracebacks import locate, summarise, with_origins
@@ -55,6 +57,8 @@ class Problem:
         return found
 
     def draw(self, case: Case, seed: int) -> Any:
+        case_seed, seed = split_seed(seed)
+        seeds = {"seed": seed} | ({"case_seed": case_seed} if self.task.spec.case_seed else {})
         # Some generators draw from the global sources.
         random.seed(seed)
         np.random.seed(seed)
@@ -62,7 +66,7 @@ class Problem:
         if self._device.info.kind == "cuda":
             torch.cuda.manual_seed(seed)
         with self._running("generate_input"), self._device.torch_device:
-            return self._reference.generate_input(**case.args, seed=seed)
+            return self._reference.generate_input(**case.args, **seeds)
 
     def expected(self, data: Any) -> Any:
         return self.apply("ref_kernel", data)
@@ -96,6 +100,14 @@ class Problem:
         return Work(
             least_bytes, operations, max(times_us) if times_us and len(times_us) == len(stated) else None
         )
+
+    def with_items(self, work: Work, expected: Any) -> Work:
+        """Add the work that depends on the data, as counted in one of the reference's outputs."""
+        if not self.defines("count_items"):
+            return work
+        with self._running("count_items"):
+            items = int(self._reference.count_items(expected))
+        return replace(work, items=items, item_name=self.task.spec.item_name)
 
     def fault(self, problem: str) -> Failure:
         return Failure(Verdict.TASK_ERROR, f"{self._reference_file}: {problem}")

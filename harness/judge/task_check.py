@@ -13,7 +13,7 @@ from harness.judge.grading import blaming_reference, expect, grade
 from harness.judge.problem import Problem
 from harness.judge.staging import POISON_VALUE, bytes_of, storage_bytes
 from harness.judge.trees import map_tensors, named_tensors
-from harness.options import SEED_BITS
+from harness.seeds import SEED_BITS
 from harness.tasks import Case
 
 LARGEST_SEED = 2**SEED_BITS - 1

@@ -3,6 +3,8 @@
 from harness.model import CaseResult, Estimate, Run
 from harness.text import case_label
 
+_PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
+
 
 def gigabytes_per_s(case: CaseResult) -> float | None:
     return case.work.least_bytes / case.time.median_us / 1e3 if case.work.least_bytes else None
@@ -12,11 +14,18 @@ def teraflops(case: CaseResult) -> float | None:
     return case.work.operations / case.time.median_us / 1e6 if case.work.operations else None
 
 
+def items_per_s(case: CaseResult) -> float | None:
+    return 1e6 * case.work.items / case.time.median_us if case.work.items else None
+
+
 def percent_of_light(case: CaseResult) -> float | None:
     return 100 * case.work.light_us / case.time.median_us if case.work.light_us else None
 
 
 def rate(case: CaseResult) -> str:
+    if (items := items_per_s(case)) is not None:
+        scale, prefix = next((unit for unit in _PREFIXES if items >= unit[0]), (1.0, ""))
+        return f"{items / scale:.1f} {prefix}{case.work.item_name}/s"
     if (arithmetic := teraflops(case)) is not None:
         return f"{arithmetic:.1f} TFLOP/s" if arithmetic >= 1 else f"{1e3 * arithmetic:.1f} GFLOP/s"
     traffic = gigabytes_per_s(case)
