@@ -94,7 +94,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     task: str
     task_version: str
     submission: str
-    source_hash: str
+    source_hash: Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]  # it names a folder
     author: str
     mode: Mode
     verdict: Verdict

@@ -14,7 +14,7 @@ from harness.workspace import Workspace
 
 class Standings:
     def __init__(self, workspace: Workspace, notify: Callable[[str], None]) -> None:
-        self._store = Store(workspace.root, notify)
+        self.store = Store(workspace.root, notify)
         self._notify = notify
         self._workspace = workspace
         self.broken_tasks: list[UsageError] = []
@@ -28,37 +28,37 @@ class Standings:
                 tasks[name] = self._workspace.task(name)
             except UsageError as error:  # it must not keep the others from being recorded
                 self.broken_tasks.append(error)
-        return build_boards(self._store.runs(), tasks)
+        return build_boards(self.store.runs(), tasks)
 
     def last_author(self, task: Task, submission: str) -> str | None:
         runs = (
             run
-            for run in reversed(self._store.runs())
+            for run in reversed(self.store.runs())
             if (run.task, run.submission) == (task.name, submission)
         )
         return next((run.author for run in runs), None)
 
     def check_writable(self) -> None:
         """Fail before the GPU's time is spent."""
-        with self._store.lock():
+        with self.store.lock():
             pass
 
     def record(self, run: Run, sources: Sources) -> None:
-        with self._store.lock():
+        with self.store.lock():
             was_ranked = run.verdict.blames_submission and _is_on(self.boards(), run)
-            self._store.add(run, sources)
-            self._store.write_leaderboard(leaderboard_yaml(self.boards()))
+            self.store.add(run, sources)
+            self.store.write_leaderboard(leaderboard_yaml(self.boards()))
         if was_ranked:
             self._notify(f"{run.task}/{run.submission} is off the board until it passes a ranked run again")
 
     def refresh(self) -> list[Board]:
         """The boards, with leaderboard.yaml rebuilt if it says anything else."""
         boards = self.boards()
-        written = self._store.leaderboard()
+        written = self.store.leaderboard()
         if (boards or written) and written != leaderboard_yaml(boards):
             try:
-                with self._store.lock():
-                    self._store.write_leaderboard(leaderboard_yaml(self.boards()))
+                with self.store.lock():
+                    self.store.write_leaderboard(leaderboard_yaml(self.boards()))
             except OSError as error:
                 self._notify(f"leaderboard.yaml is out of date and cannot be rewritten: {error.strerror}")
         return boards

@@ -35,8 +35,11 @@ class Store:
         self._records.mkdir(parents=True, exist_ok=True)
         return FileLock(self._results / ".lock")
 
+    def source_folder(self, source_hash: str) -> Path:
+        return self._results / "sources" / source_hash
+
     def add(self, run: Run, sources: Sources) -> None:
-        kept = self._results / "sources" / run.source_hash
+        kept = self.source_folder(run.source_hash)
         if sources and not kept.exists():
             partial = self._results / "source.partial"
             shutil.rmtree(partial, ignore_errors=True)

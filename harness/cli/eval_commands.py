@@ -1,0 +1,77 @@
+"""The commands that run submissions."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.evaluating import run_evaluation
+from harness.cli.flags import (
+    BuildTimeoutOption,
+    DeviceOption,
+    JsonOption,
+    ModeOption,
+    TaskOption,
+    TimeoutOption,
+)
+from harness.cli.output import err, notify
+from harness.model import Mode
+from harness.options import Options, login_name
+from harness.selection import Job, select_jobs, submission_at
+from harness.sources import shown_path
+from harness.submissions import submission_name
+from harness.views.tables import say
+from harness.workspace import find_workspace, require_workspace
+
+app = typer.Typer()
+
+
+@app.command("eval")
+def eval_command(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Submissions, or folders of them. Default: all.")
+    ] = None,
+    task: TaskOption = None,
+    mode: ModeOption = Mode.RANKED,
+    device: DeviceOption = "auto",
+    case: Annotated[int | None, typer.Option(metavar="N", help="Run only this case, unranked.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", help="Start each case from this seed, unranked.")
+    ] = None,
+    timeout: TimeoutOption = None,
+    build_timeout: BuildTimeoutOption = None,
+    no_record: Annotated[
+        bool, typer.Option("--no-record", help="Leave results/ and the board alone.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Check, time and rank submissions."""
+    options = Options(mode, device, case, seed, timeout, build_timeout, record=not no_record)
+    workspace = find_workspace()
+    raise typer.Exit(
+        run_evaluation(workspace, select_jobs(workspace, paths or [], task, notify), options, as_json)
+    )
+
+
+@app.command()
+def submit(
+    file: Annotated[Path, typer.Argument(help="A .py file, or a folder with a submission.py.")],
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="Needed when there are several.")] = None,
+    name: Annotated[str | None, typer.Option(help="Its name on the board. Default: the file's.")] = None,
+    author: Annotated[str | None, typer.Option(help="Default: your login name.")] = None,
+    mode: ModeOption = Mode.RANKED,
+    device: DeviceOption = "auto",
+    timeout: TimeoutOption = None,
+    build_timeout: BuildTimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy a file into submissions/, then evaluate it."""
+    options = Options(mode, device, None, None, timeout, build_timeout, author=author or login_name())
+    workspace = require_workspace()
+    chosen = (
+        workspace.task(task) if task else select_jobs(workspace, [submission_at(file)], None, notify)[0].task
+    )
+    name = submission_name(file) if name is None else name.removesuffix(".py")
+    copy = workspace.add_submission(submission_at(file), chosen, name, notify)
+    say(err, f"Saved as {shown_path(copy)}.")
+    raise typer.Exit(run_evaluation(workspace, [Job(chosen, copy)], options, as_json))
