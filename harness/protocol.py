@@ -87,6 +87,7 @@ class TensorOutput(Struct, tag=True):
 
 class SequenceOutput(Struct, tag=True):
     items: list["Output"]
+    is_list: bool = False  # a task's own checker may tell lists from tuples
 
 
 class DictOutput(Struct, tag=True):

@@ -8,22 +8,30 @@ import random
 from collections.abc import Iterator
 
 SEED_BITS = 31  # every common generator takes this many
+SMALL_SEED_BITS = 17  # some GPU MODE generators add the seed to float32 data, which a large one swamps
 LARGEST_SEED = 2 ** (2 * SEED_BITS) - 1
 
 
-def draw_seeds(first: int | None, with_case_seed: bool) -> Iterator[int]:
-    """Secret and unrelated, unless a failure is being reproduced from `first`."""
+def secret_seed(bits: int, with_case_seed: bool) -> int:
+    source = random.SystemRandom()
+    return source.getrandbits(SEED_BITS * with_case_seed) << SEED_BITS | source.getrandbits(bits)
+
+
+def draw_seeds(first: int | None, bits: int, with_case_seed: bool) -> Iterator[int]:
+    """Never the same twice. Secret and unrelated, unless a failure is being reproduced from `first`."""
     source = random.SystemRandom() if first is None else random.Random(first)
-    if first is None:
-        first = source.getrandbits(2 * SEED_BITS if with_case_seed else SEED_BITS)
-    yield first
-    while True:
-        yield sibling_seed(first, source)
+    seed = secret_seed(bits, with_case_seed) if first is None else first
+    used: set[int] = set()
+    while len(used) < 2**bits:
+        if seed not in used:
+            used.add(seed)
+            yield seed
+        seed = sibling_seed(seed, bits, source)
 
 
-def sibling_seed(seed: int, source: random.Random) -> int:
+def sibling_seed(seed: int, bits: int, source: random.Random) -> int:
     """For another call of the same case."""
-    return seed >> SEED_BITS << SEED_BITS | source.getrandbits(SEED_BITS)
+    return seed >> SEED_BITS << SEED_BITS | source.getrandbits(bits)
 
 
 def split_seed(seed: int) -> tuple[int, int]:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.competitions import hinted_board
 from harness.errors import UsageError
 from harness.sources import shown_path
-from harness.submissions import ENTRY_FILE, is_submission, submission_name
+from harness.submissions import ENTRY_FILE, is_submission, load_submission, submission_name
 from harness.tasks import Task
 from harness.workspace import NO_WORKSPACE, Workspace, resolve_task
 
@@ -36,7 +37,7 @@ def select_jobs(
     jobs: dict[tuple[str, str], Job] = {}
     for given in paths:
         for path in _submissions_at(given, workspace, notify):
-            if chosen is None and (name := _task_name(path, workspace)) not in tasks:
+            if chosen is None and (name := _task_name(path, workspace, notify)) not in tasks:
                 tasks[name] = resolve_task(workspace, name)
             task = chosen or tasks[name]
             job = Job(task, path, _why_unrecorded(workspace, task, path))
@@ -97,9 +98,9 @@ def _parts_in_submissions(path: Path, workspace: Workspace | None) -> tuple[str,
     return None
 
 
-def _task_name(path: Path, workspace: Workspace | None) -> str:
+def _task_name(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> str:
     if workspace is None:
-        raise UsageError(NO_WORKSPACE)
+        raise UsageError(f"which task is {shown_path(path)} for? Give --task FOLDER: there is {NO_WORKSPACE}")
     parts, names = _parts_in_submissions(path, workspace) or (), workspace.task_names()
     if len(parts) >= 2:
         if parts[0] not in names:
@@ -108,6 +109,10 @@ def _task_name(path: Path, workspace: Workspace | None) -> str:
                 f"move it under one of: {', '.join(names)}"
             )
         return parts[0]
+    if (hint := hinted_board(load_submission(path))) in names:
+        return hint
+    if hint:
+        notify(f"{shown_path(path)} names the board `{hint}`, which is not a task here")
     if len(names) == 1:
         return names[0]
     raise UsageError(

@@ -52,15 +52,21 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
     case_seed: bool = False
     item_name: Annotated[str, Meta(min_length=1, max_length=40)] = "items"
 
+    config: Any = None
+    multi_gpu: bool = False
+
     # Accepted for GPU MODE's files, and not used.
     benchmark_timeout: Any = None
     lang: Any = None
-    config: Any = None
     templates: Any = None
     gpus: Any = None
-    multi_gpu: Any = None
     seed: Any = None
     libraries: Any = None
+
+    @property
+    def for_gpu_mode(self) -> bool:
+        """`config` names their evaluator, so the folder may depend on its habits."""
+        return self.config is not None
 
 
 _EXPECTED = {

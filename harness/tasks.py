@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from harness.errors import UsageError
+from harness.seeds import SEED_BITS, SMALL_SEED_BITS
 from harness.sources import SourceFile, Sources, content_hash, folder_name, shown_path
 from harness.task_schema import CaseLists, TaskFile, read_task_file
 from harness.text import case_label
@@ -37,6 +38,7 @@ class Task:
     version: str
     spec: TaskFile
     sources: Sources
+    seed_bits: int
 
     @property
     def baseline(self) -> str | None:
@@ -53,13 +55,8 @@ def load_task(folder: Path) -> Task:
         raise UsageError(f"{shown_path(folder)} has no {TASK_FILE}; add one (see docs/tasks.md)")
     spec = read_task_file(path)
     sources = _read_sources(folder, spec)
-    return Task(
-        folder_name(folder),
-        folder,
-        _version(path, spec, sources),
-        spec,
-        sources,
-    )
+    seed_bits = SMALL_SEED_BITS if spec.for_gpu_mode else SEED_BITS
+    return Task(folder_name(folder), folder, _version(path, spec, sources), spec, sources, seed_bits)
 
 
 def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
@@ -70,8 +67,17 @@ def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
     for role, listed in by_role.items():
         for args in listed:
             # The judge draws a secret seed for each call, so a listed one is not used.
-            cases.append(Case(len(cases), role, {key: args[key] for key in args if key != "seed"}))
+            given = {key: value for key, value in args.items() if key != "seed"}
+            if spec.for_gpu_mode:
+                given = {key: _as_gpu_mode_passes(value) for key, value in given.items()}
+            cases.append(Case(len(cases), role, given))
     return cases
+
+
+def _as_gpu_mode_passes(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value)
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _read_sources(folder: Path, spec: TaskFile) -> Sources:
@@ -106,6 +112,7 @@ def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
         "out_buffers": spec.out_buffers,
         "in_place": spec.in_place,
         "case_seed": spec.case_seed or None,
+        "for_gpu_mode": spec.for_gpu_mode or None,
     }
     # Unused keys are left out, so that a key added in a later release makes no board stale.
     meaning = {key: value for key, value in meaning.items() if value is not None}

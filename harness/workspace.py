@@ -44,8 +44,7 @@ class Workspace:
         return self.submissions / task.name / name, self.submissions / task.name / f"{name}.py"
 
     def add_task(self, name: str) -> list[Path]:
-        if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
-            raise UsageError(f"`{name}` cannot name a task; use up to 64 letters, digits, _ and -")
+        _check_task_name(name)
         folders = {"task": self.root / "tasks" / name, "submissions": self.submissions / name}
         for folder in folders.values():
             if folder.exists():
@@ -53,6 +52,22 @@ class Workspace:
         for part, folder in folders.items():
             _copy_folder(_PACKAGE / "new_task" / part, folder)
         return [path for folder in folders.values() for path in sorted(folder.iterdir())]
+
+    def link_task(self, name: str, folder: Path) -> Path:
+        """A link rather than a copy, since a problem's files reach outside its folder."""
+        _check_task_name(name)
+        load_task(folder)
+        link = self.root / "tasks" / name
+        if link.exists() and not link.samefile(folder):
+            raise UsageError(
+                f"{shown_path(link)} is another task; "
+                f"link {shown_path(folder)} there under a new name with `ln -s`"
+            )
+        if not link.exists():
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)  # a link whose folder has moved
+            link.symlink_to(folder.resolve())
+        return link
 
     def add_submission(self, path: Path, task: Task, name: str, notify: Callable[[str], None]) -> Path:
         """Copy a file or folder into submissions/, replacing only a version that results/ has kept."""
@@ -93,6 +108,11 @@ class Workspace:
             shutil.rmtree(path)
         else:
             path.unlink()
+
+
+def _check_task_name(name: str) -> None:
+    if not re.fullmatch(r"[^\W_][\w-]{0,63}", name):
+        raise UsageError(f"`{name}` cannot name a task; use up to 64 letters, digits, _ and -")
 
 
 def find_workspace() -> Workspace | None:

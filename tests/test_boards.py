@@ -92,11 +92,21 @@ def test_damaged_records_are_named_and_a_conflicted_leaderboard_is_rebuilt(site)
     assert len(list(site.root.glob("results/runs/*.json"))) == len(damaged) + 1
 
 
+def leaves(tree, place=()):
+    if isinstance(tree, dict | list) and tree:
+        for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from leaves(item, (*place, key))
+    else:
+        yield place, repr(tree)
+
+
 def test_a_format_1_record_opens_whole(site):
     stored = (Path(__file__).parent / "data" / "record-format-1.json").read_bytes()
     site.write("results/runs/old.json", stored)
     (run,) = Store(site.root, pytest.fail).runs()
-    assert json.loads(msgspec.json.encode(run)) == json.loads(stored)
+    assert (
+        dict(leaves(json.loads(stored))).items() <= dict(leaves(json.loads(msgspec.json.encode(run)))).items()
+    )
 
 
 def test_the_committed_leaderboard_is_what_the_committed_records_give():

@@ -9,16 +9,19 @@ from harness.devices.choice import use_device
 from harness.judge.problem import open_problem
 from harness.judge.task_check import check_case
 from harness.options import Options
+from harness.seeds import SEED_BITS
 from harness.tasks import Task
 from harness.text import count
 from harness.views.tables import say
 
 
 def run_checks(tasks: Sequence[Task], options: Options) -> int:
-    faulty = set()
+    checked, faulty = set(), set()
     with use_device(options.device, notify) as device:
         for task in tasks:
             say(out, f"{task.name} on {device.info.name}", "bold")
+            if task.spec.for_gpu_mode:
+                _describe_habits(task)
             with open_problem(task, device) as problem:
                 for case in task.cases(device.info.kind):
                     device.free_bytes()
@@ -27,6 +30,10 @@ def run_checks(tasks: Sequence[Task], options: Options) -> int:
                     except torch.OutOfMemoryError:
                         say(out, f"  skipped  {case}: it does not fit the free memory", "yellow")
                         continue
+                    if report.skipped:
+                        say(out, f"  skipped  {case}: {report.skipped}", "yellow")
+                        continue
+                    checked.add(task.name)
                     for fault in report.faults:
                         say(out, f"  FAULT    {case}: {fault}", "red")
                         faulty.add(task.name)
@@ -34,5 +41,19 @@ def run_checks(tasks: Sequence[Task], options: Options) -> int:
                         report.note = f"the reference uses {100 * report.share_used:.3g}% of the tolerance"
                     if not report.faults:
                         say(out, f"  ok       {case}{': ' if report.note else ''}{report.note}")
-    say(out, f"{count(len(tasks), 'task')} checked; {len(faulty)} faulty.", "bold")
+    skipped = len({task.name for task in tasks} - checked)
+    tally = f"{count(len(checked), 'task')} checked; {len(faulty)} faulty"
+    say(out, f"{tally}{f'; {skipped} skipped' if skipped else ''}.", "bold")
     return 1 if faulty else 0
+
+
+def _describe_habits(task: Task) -> None:
+    cases = task.spec.tests + task.spec.benchmarks
+    for name in sorted({name for case in cases for name in case if isinstance(case[name], bool)}):
+        say(
+            out,
+            f'  note     as on GPU MODE, `{name}` arrives as "True" or "False", and both are true',
+            "yellow",
+        )
+    if task.seed_bits < SEED_BITS:
+        say(out, f"  note     seeds stay under 2^{task.seed_bits}; --large-seeds checks up to 2^{SEED_BITS}")

@@ -1,13 +1,17 @@
 """`harness task`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness.cli.flags import DeviceOption
-from harness.cli.output import out
+from harness.cli.output import notify, out
+from harness.competitions import read_competition
+from harness.errors import UsageError
 from harness.options import Options
+from harness.seeds import SEED_BITS
 from harness.sources import shown_path
 from harness.text import count
 from harness.views.tables import print_table, say
@@ -37,16 +41,37 @@ def new_task(name: Annotated[str, typer.Argument(help="Letters, digits, _ and -.
     say(out, f"Edit them, then run `harness task check {name}` and `harness eval --task {name}`.")
 
 
+@app.command("add")
+def add_tasks(
+    file: Annotated[Path, typer.Argument(metavar="FILE.yaml", help="A GPU MODE competition's file.")],
+) -> None:
+    """Link a competition's problems into tasks/, under their board names."""
+    workspace, refused = find_workspace() or Workspace(Path.cwd()), 0
+    for name, folder in (problems := read_competition(file)):
+        try:
+            say(out, f"{shown_path(workspace.link_task(name, folder))} is {shown_path(folder)}")
+        except UsageError as error:
+            notify(f"not added: {error}")
+            refused += 1
+    say(out, f"{len(problems) - refused} of {count(len(problems), 'problem')} added.", "bold")
+    raise typer.Exit(2 if refused else 0)
+
+
 @app.command("check")
 def check_tasks(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[NAME|FOLDER]...", help="Default: all.")
     ] = None,
     device: DeviceOption = "auto",
+    large_seeds: Annotated[
+        bool, typer.Option("--large-seeds", help="Try a GPU MODE problem with seeds up to 2^31.")
+    ] = False,
 ) -> None:
     """Find out whether a task can tell right answers from wrong ones."""
     options, workspace = Options(device=device), find_workspace()
     tasks = [resolve_task(workspace, name) for name in names or require_workspace().task_names()]
+    if large_seeds:
+        tasks = [replace(task, seed_bits=SEED_BITS) for task in tasks]
     from harness.cli.checking import run_checks
 
     raise typer.Exit(run_checks(tasks, options))

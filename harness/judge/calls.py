@@ -14,7 +14,7 @@ from harness.errors import Failure
 from harness.judge.forms import form_of
 from harness.judge.grading import grade
 from harness.judge.problem import Problem
-from harness.judge.returned import output_bytes, read_output
+from harness.judge.returned import output_bytes, overflowed, read_output
 from harness.judge.staging import StagedCall, aligned
 from harness.judge.worker_process import WorkerProcess
 from harness.model import Verdict, Work
@@ -39,6 +39,8 @@ class Caller:
     case: Case
     work: Work
     slot_bytes = 0
+    _spill_bytes: int
+    _widest_spill_bytes: int
 
     def __init__(
         self, problem: Problem, device: Device, worker: WorkerProcess, origin: str, seed: int | None
@@ -53,12 +55,13 @@ class Caller:
     def begin(self, case: Case) -> None:
         """Size the case's slot from a trial of the reference, and make its first call, which may build."""
         self.case, self.last_seed, self.slot_bytes = case, None, 0
-        seeds = draw_seeds(self._first_seed, self.problem.task.spec.case_seed)
+        task = self.problem.task
+        seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
         first = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         self.work = self.problem.work(case)
         self._check_fits()
-        self._measure_slot(sibling_seed(first, random.SystemRandom()))
+        self._measure_slot(sibling_seed(first, task.seed_bits, random.SystemRandom()))
         self.device.free_bytes()
         self.arena(self.slot_bytes)
         self.call(building=True)
@@ -70,6 +73,12 @@ class Caller:
         self.device.settle()
         reply = self.worker.ask(draw.staged.call, Returned, building=building)
         self.interpreted |= reply.interpreted
+        if building and self._spill_bytes < self._widest_spill_bytes and overflowed(reply.output, arena):
+            self.slot_bytes += self._widest_spill_bytes - self._spill_bytes
+            self._spill_bytes = self._widest_spill_bytes
+            self._seeds = itertools.chain([draw.seed], self._seeds)
+            del draw, arena
+            return self.call(building)
         with self.blaming():
             self.verify(draw, read_output(reply.output, draw.staged.call, arena))
         return reply.reading
@@ -130,3 +139,6 @@ class Caller:
         spill_bytes = output_bytes(expected)
         self._spill_bytes = aligned(spill_bytes + min(spill_bytes, SPILL_HEADROOM_BYTES))
         self.slot_bytes += self._spill_bytes
+        # A task's own checker may accept any dtype. The room for that is made only when it is needed.
+        any_dtype = self.problem.defines("check_implementation")
+        self._widest_spill_bytes = aligned(output_bytes(expected, torch.float64)) if any_dtype else 0

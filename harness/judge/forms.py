@@ -27,7 +27,7 @@ def form_mismatch(got: Any, expected: Any, name: str = "output") -> str | None:
         return None
     if not isinstance(expected, tuple | list | dict):
         raise BadReference(f"{name} is {_describe(expected)}; expected tensors, in tuples, lists or dicts")
-    same_kind = isinstance(got, dict if isinstance(expected, dict) else tuple)
+    same_kind = isinstance(got, dict if isinstance(expected, dict) else tuple | list)
     if not same_kind or children(got).keys() != children(expected).keys():
         return _instead(name, expected, got)
     pairs = ((key, children(got)[key], item) for key, item in children(expected).items())

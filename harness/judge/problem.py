@@ -34,8 +34,12 @@ class Problem:
         self._reference_file = next(s.origin for s in task.sources if s.name == "reference.py")
 
     def check_functions(self) -> None:
+        if self.task.spec.multi_gpu:
+            raise self._cannot_run("needs several GPUs, and a run has one")
         for name in ("generate_input", "ref_kernel"):
             if not self.defines(name):
+                if self.task.spec.for_gpu_mode:
+                    raise self._cannot_run(f"defines no {name}, so it needs its own evaluator")
                 raise self.fault(f"defines no {name}; add it")
         rules = [name for name in ("check_implementation", "error_bound") if self.defines(name)]
         rules += ["`tolerance` in task.yml"] if self.task.spec.tolerance else []
@@ -65,8 +69,25 @@ class Problem:
         torch.default_generator.manual_seed(seed)
         if self._device.info.kind == "cuda":
             torch.cuda.manual_seed(seed)
+        if self.task.spec.for_gpu_mode:
+            return self._draw_as_written(case.args | seeds)
         with self._running("generate_input"), self._device.torch_device:
             return self._reference.generate_input(**case.args, **seeds)
+
+    def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
+        """GPU MODE's generators choose their own devices, and most of them name `cuda`."""
+        on_cpu = self._device.info.kind == "cpu"
+        try:
+            with self._running("generate_input"):
+                data = self._reference.generate_input(**arguments)
+        except Failure as failure:
+            if on_cpu and failure.verdict == Verdict.TASK_ERROR:
+                cause = failure.message.partition("\n")[0]
+                raise self._cannot_run(f"cannot make its inputs on the CPU; try a GPU ({cause})") from None
+            raise
+        if on_cpu and any(tensor.is_cuda for _, tensor in named_tensors(data, "")):
+            raise self._cannot_run("makes its inputs on the GPU, and this run is on the CPU")
+        return data
 
     def expected(self, data: Any) -> Any:
         return self.apply("ref_kernel", data)
@@ -112,6 +133,9 @@ class Problem:
     def fault(self, problem: str) -> Failure:
         return Failure(Verdict.TASK_ERROR, f"{self._reference_file}: {problem}")
 
+    def _cannot_run(self, why: str) -> Failure:
+        return Failure(Verdict.SKIPPED, f"the problem {self.task.name} {why}")
+
     def _amount(self, name: str, case: Case) -> int | None:
         if not self.defines(name):
             return None
@@ -135,6 +159,8 @@ class Problem:
         except (torch.OutOfMemoryError, MemoryError, Failure):
             raise
         except (Exception, SystemExit) as error:
+            if self.task.spec.for_gpu_mode and isinstance(error, ModuleNotFoundError):
+                raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
             place = locate(error, self._origins) or self._reference_file
             summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]
             raise Failure(Verdict.TASK_ERROR, f"{place}: the task failed in {what}: {summary}") from None

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from harness.errors import Failure
-from harness.judge.trees import named_tensors
+from harness.judge.trees import children, named_tensors
 from harness.model import Verdict
 from harness.protocol import (
     MAX_OUTPUT_DEPTH,
@@ -65,15 +65,24 @@ class Snapshot:
         return _rebuild(output, reserve)
 
 
-def output_bytes(tree: Any) -> int:
-    return sum(tensor.nbytes + SPILL_ALIGNMENT for _, tensor in named_tensors(tree, ""))
+def output_bytes(tree: Any, at_least: torch.dtype = torch.uint8) -> int:
+    tensors = (tensor for _, tensor in named_tensors(tree, ""))
+    return sum(max(tensor.nbytes, tensor.numel() * at_least.itemsize) + SPILL_ALIGNMENT for tensor in tensors)
+
+
+def overflowed(output: Output, arena: torch.Tensor, depth: int = 0) -> bool:
+    """Whether a tensor on the device found no room in the spill."""
+    if isinstance(output, SequenceOutput | DictOutput) and depth < MAX_OUTPUT_DEPTH:
+        return any(overflowed(item, arena, depth + 1) for item in children(output.items).values())
+    return isinstance(output, TensorOutput) and output.start is None and output.device == arena.device.type
 
 
 def _rebuild(output: Output, read: Callable[[TensorOutput], torch.Tensor], depth: int = 0) -> Any:
     if depth > MAX_OUTPUT_DEPTH:
         raise _forged(f"an output nested deeper than {MAX_OUTPUT_DEPTH} levels")
     if isinstance(output, SequenceOutput):
-        return tuple(_rebuild(item, read, depth + 1) for item in output.items)
+        items = [_rebuild(item, read, depth + 1) for item in output.items]
+        return items if output.is_list else tuple(items)
     if isinstance(output, DictOutput):
         return {key: _rebuild(item, read, depth + 1) for key, item in output.items.items()}
     if isinstance(output, TensorOutput) and output.start is not None:

@@ -1,7 +1,9 @@
 """Trying a task's case with answers that are known to be wrong or right, and with awkward seeds."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,14 +12,13 @@ import torch
 from harness.errors import Failure
 from harness.judge.forms import form_of
 from harness.judge.grading import blaming_reference, expect, grade
+from harness.judge.likeness import differing, distinct
 from harness.judge.problem import Problem
 from harness.judge.staging import POISON_VALUE, bytes_of, storage_bytes
 from harness.judge.trees import map_tensors, named_tensors
-from harness.seeds import SEED_BITS
+from harness.model import Verdict
 from harness.tasks import Case
 
-LARGEST_SEED = 2**SEED_BITS - 1
-SAMPLED_VALUES = 4096
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 
 
@@ -26,6 +27,7 @@ class CaseReport:
     faults: list[str] = field(default_factory=list)
     share_used: float | None = None  # of the tolerance, by the reference against a more precise result
     note: str = ""
+    skipped: str = ""
 
 
 def check_case(problem: Problem, case: Case) -> CaseReport:
@@ -36,11 +38,15 @@ def check_case(problem: Problem, case: Case) -> CaseReport:
         report.faults += probe.seed_faults()
         if probe.repeatable:  # the other trials draw each input twice
             report.faults += probe.wrong_answers_that_pass()
+            report.faults += probe.inputs_that_pass()
             report.faults += probe.reference_faults()
             if case.role == "test":  # benchmarks are too large to redo in higher precision
                 probe.try_precise(report)
     except Failure as failure:
-        report.faults.append(failure.message)
+        if failure.verdict == Verdict.SKIPPED:
+            report.skipped = failure.message
+        else:
+            report.faults.append(failure.message)
     return report
 
 
@@ -51,18 +57,19 @@ class _Probe:
         self._problem, self._case = problem, case
         # Each trial has a seed of its own, so that freed memory never holds its answer.
         self._seeds = itertools.count(100)
+        self._largest_seed: int = 2**problem.task.seed_bits - 1
 
     def seed_faults(self) -> Iterator[str]:
-        small, large = self._inputs(1), self._inputs(LARGEST_SEED)
-        if changed := _differing(small, self._inputs(1)):
+        small, large = self._inputs(1), self._inputs(self._largest_seed)
+        if changed := differing(small, self._inputs(1)):
             self.repeatable = False
             yield f"the same seed gives different values in {changed[0]}; draw everything from `seed`"
-        elif small and not _differing(small, self._inputs(2)):
+        elif small and not differing(small, self._inputs(2)):
             yield "different seeds give the same inputs; draw the values from `seed`"
-        elif small and not _differing(large, self._inputs(LARGEST_SEED - 1)):
-            yield f"seeds near {LARGEST_SEED} give the same inputs; use `seed` only to seed a generator"
+        elif small and not differing(large, self._inputs(self._largest_seed - 1)):
+            yield f"seeds near {self._largest_seed} give the same inputs; use `seed` only to seed a generator"
         for name in small.keys() & large.keys():
-            usual, collapsed = _distinct(small[name]), _distinct(large[name])
+            usual, collapsed = distinct(small[name]), distinct(large[name])
             if usual >= FEWEST_DISTINCT and collapsed < usual / 4:
                 yield (
                     f"{name} collapses under a large seed, from {usual:,} distinct values to {collapsed:,}; "
@@ -81,6 +88,28 @@ class _Probe:
             if (output := decoy(self._draw(seed))) is not None and not self._grade(seed, output):
                 yield f"{name} passes the check; tighten the check, or make the inputs vary more"
 
+    def inputs_that_pass(self) -> Iterator[str]:
+        """A kernel that only copies. A large seed can swamp the differences that the task is about."""
+        seed = next(self._seeds)
+        expected = self._problem.expected(self._draw(seed))
+        if not isinstance(expected, torch.Tensor):
+            return
+        for name, tensor in self._inputs(seed).items():
+            alike = (tensor.shape, tensor.dtype, tensor.device) == (
+                expected.shape,
+                expected.dtype,
+                expected.device,
+            )
+            if not alike or not differing({name: tensor}, {name: expected}):
+                continue  # it cannot be the answer, or it rightly is
+            for tried in (seed, self._largest_seed):
+                if not self._grade(tried, self._inputs(tried)[name]):
+                    yield (
+                        f"the input {name} passes the check as it is (for a sort, unsorted) "
+                        f"under seed {tried}; tighten the check, and use `seed` only to seed a generator"
+                    )
+                    break
+
     def reference_faults(self) -> Iterator[str]:
         seed = next(self._seeds)
         data = self._draw(seed)
@@ -89,7 +118,7 @@ class _Probe:
             yield f"the reference fails its own check: {objection}"
         if self._problem.declares_roles:
             fresh = self._draw(seed)
-            if changed := _differing(self._read_only(fresh), self._read_only(data)):
+            if changed := differing(self._read_only(fresh), self._read_only(data)):
                 yield f"ref_kernel changes {changed[0]}; list it under `in_place` or `out_buffers`"
 
     def try_precise(self, report: CaseReport) -> None:
@@ -123,12 +152,14 @@ class _Probe:
         return self._problem.draw(self._case, seed)
 
     def _grade(self, seed: int, output: Any, right: Any = None) -> str | None:
-        output = map_tensors(lambda tensor: tensor, output)  # lists become tuples, as from a worker
+        output = map_tensors(lambda tensor: tensor, output)  # plain containers, as from a worker
         return grade(self._problem, self._draw(seed), output, form_of(output if right is None else right))
 
     def _inputs(self, seed: int) -> dict[str, torch.Tensor]:
         """Copies of the input's tensors, without the out-buffers, whose first contents are arbitrary."""
-        data = self._draw(seed)
+        # GPU MODE's out-buffers are not declared, and the reference may not even use them.
+        with _filling_empty_tensors() if self._problem.task.spec.for_gpu_mode else nullcontext():
+            data = self._draw(seed)
         copies = {name: (tensor, tensor.clone()) for name, tensor in named_tensors(data, "data")}
         outs = self._problem.tensors_in_role("out_buffers", data)
         if not self._problem.declares_roles and len(copies) > 1:
@@ -164,24 +195,19 @@ class _Probe:
         return output
 
 
+@contextmanager
+def _filling_empty_tensors() -> Iterator[None]:
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def _storage(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 
 def _doubled(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.double() if tensor.is_floating_point() else tensor
-
-
-def _differing(first: dict[str, torch.Tensor], second: dict[str, torch.Tensor]) -> list[str]:
-    """Compared as bytes, so that NaN equals itself."""
-
-    def raw(tensor: torch.Tensor) -> torch.Tensor:
-        return bytes_of(tensor, storage_bytes(tensor)).flatten()
-
-    return [
-        name for name in first if name not in second or not torch.equal(raw(first[name]), raw(second[name]))
-    ]
-
-
-def _distinct(tensor: torch.Tensor) -> int:
-    return len(set(tensor.flatten()[:SAMPLED_VALUES].tolist())) if not tensor.isnan().any() else 0

@@ -24,4 +24,6 @@ def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], tree: Any) -> An
         return change(tree)
     if isinstance(tree, dict):
         return {key: map_tensors(change, item) for key, item in tree.items()}
-    return tuple(map_tensors(change, item) for item in tree) if isinstance(tree, tuple | list) else tree
+    if isinstance(tree, list):
+        return [map_tensors(change, item) for item in tree]
+    return tuple(map_tensors(change, item) for item in tree) if isinstance(tree, tuple) else tree

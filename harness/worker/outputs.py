@@ -38,7 +38,7 @@ class OutputWriter:
             assert isinstance(value, torch.Tensor)
             return self._describe_tensor(value)
         if isinstance(value, tuple | list):
-            return SequenceOutput([self.describe(item, depth + 1) for item in value])
+            return SequenceOutput([self.describe(item, depth + 1) for item in value], isinstance(value, list))
         if isinstance(value, dict):
             return DictOutput({str(key): self.describe(item, depth + 1) for key, item in value.items()})
         if isinstance(value, _PLAIN_TYPES):
