@@ -1,59 +1,54 @@
-"""An evaluation: one turn on one device, in which each job gets a trial and a record."""
+"""An evaluation: each job goes to a judge, and its run into the records."""
 
-import itertools
-from collections.abc import Sequence
-from functools import partial
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from harness.isolation.builds import open_cache, prune_cache
 from harness.isolation.nursery import start_nursery
-from harness.model import DeviceInfo, Run
-from harness.options import Options
+from harness.model import Run
+from harness.options import Options, login_name
+from harness.orders import Judge, Listener, Order
 from harness.selection import Job
 from harness.standings import Standings
 from harness.submissions import load_submission
+from harness.unchanged import runs_that_stand
 
 
-class Listener(Protocol):
-    def notify(self, message: str) -> None: ...
-
-    def started(self, device: DeviceInfo) -> None: ...
-
-    def progress(self, job: Job, step: str) -> None: ...
-
-    def finished(self, run: Run) -> None: ...
-
-
-def evaluate(jobs: Sequence[Job], options: Options, standings: Standings | None, listener: Listener) -> None:
-    """Each run goes to the listener as it ends, and into `standings` if it can be recorded."""
+@contextmanager
+def local_judge() -> Iterator[Judge]:
+    """It stays warm between evaluations, and takes its turn on the device only during one."""
     cache = open_cache()
+    with start_nursery() as nursery:
+        from harness.judge.bench import Bench  # late, while the nursery imports torch too
+
+        yield Bench(nursery, cache).judge
+    prune_cache(cache)
+
+
+def evaluate(
+    jobs: Sequence[Job], options: Options, standings: Standings | None, judge: Judge, listener: Listener
+) -> None:
+    """Each run goes to the listener as it ends, and into `standings` if it can be recorded."""
+    homes = [standings if options.record and not job.unrecorded else None for job in jobs]
     if standings and options.record:
         standings.check_writable()
-    with start_nursery() as nursery:
-        # Imported late, while the nursery imports torch too.
-        from harness.devices.choice import use_device
-        from harness.judge.problem import open_problem
-        from harness.judge.record import make_record
-        from harness.judge.trial import Trial
+    for reason in dict.fromkeys(job.unrecorded for job in jobs if job.unrecorded and options.record):
+        listener.notify(reason)
+    recorded = standings.runs_by_submission() if standings and any(homes) else {}
+    orders = []
+    for job, home in zip(jobs, homes, strict=True):
+        submission = load_submission(job.path)
+        past = recorded.get((job.task.name, submission.name), []) if home else []
+        author = options.author or (past[-1].author if past else login_name())
+        earlier = runs_that_stand(past, job.task, submission) if options.pass_over_unchanged else ()
+        orders.append(Order(job.task, submission, author, earlier))
 
-        with use_device(options.device, listener.notify) as device:
-            for job in jobs:
-                options.select(job.task, device.info.kind)  # a wrong --case stops everything, at once
-            listener.started(device.info)
-            for reason in dict.fromkeys(job.unrecorded for job in jobs if job.unrecorded and options.record):
-                listener.notify(reason)
-            for task, task_jobs in itertools.groupby(jobs, lambda job: job.task):
-                with open_problem(task, device) as problem:
-                    for job in task_jobs:
-                        submission = load_submission(job.path)
-                        progress = partial(listener.progress, job)
-                        trial = Trial(nursery, device, problem, submission, cache, options, progress)
-                        home = standings if options.record and not job.unrecorded else None
-                        author = home.last_author(task, submission.name) if home else None
-                        run = make_record(trial, trial.run(), author)
-                        try:
-                            if home:
-                                home.record(run, submission.sources)
-                        finally:
-                            listener.finished(run)  # shown even when the disk is full
-    prune_cache(cache)
+    def deliver(place: int, run: Run) -> None:
+        unchanged = run in orders[place].earlier
+        try:
+            if (home := homes[place]) and not unchanged:
+                home.record(run, orders[place].submission.sources)
+        finally:
+            listener.finished(run, unchanged)  # shown even when the disk is full
+
+    judge(orders, options, listener, deliver)

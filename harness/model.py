@@ -104,6 +104,12 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     libraries: dict[str, str]
     score: Estimate | None  # None unless the run is ranked
     cases: tuple[CaseResult, ...]
+    setup: str = ""  # a hash of the card, toolchain and limits, if the run can stand in for a later one
+
+    @property
+    def board(self) -> tuple[str, str, str, str]:
+        """Only runs that agree in this can be compared."""
+        return self.task, self.device.name, self.task_version, self.device.method
 
     @property
     def audited(self) -> bool:

@@ -14,6 +14,12 @@ MAX_TIMEOUT_S = 1e6
 
 
 @dataclass(frozen=True)
+class Limits:
+    run_s: float  # all of the worker's turns together, but for those that may build
+    build_s: float  # each turn that may build
+
+
+@dataclass(frozen=True)
 class Options:
     mode: Mode = Mode.RANKED
     device: str = "auto"
@@ -23,6 +29,8 @@ class Options:
     build_timeout_s: float | None = None
     record: bool = True
     author: str | None = None
+    pass_over_unchanged: bool = False
+    on_cluster: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):
@@ -38,6 +46,10 @@ class Options:
     @property
     def ranks(self) -> bool:
         return self.mode == Mode.RANKED and self.case is None and self.seed is None
+
+    def limits(self, task: Task) -> Limits:
+        run_s = task.spec.test_timeout if self.mode == Mode.TEST else task.spec.ranked_timeout
+        return Limits(self.timeout_s or run_s, self.build_timeout_s or task.spec.build_timeout)
 
     def select(self, task: Task, device_kind: str) -> list[Case]:
         cases = task.cases(device_kind)

@@ -33,6 +33,7 @@ Name = Annotated[str, Meta(max_length=200)]
 class Load:
     task: Sources
     submission: Sources
+    architectures: str | None = None  # to build for, in a worker that sees no GPU
 
 
 @dataclass(frozen=True)

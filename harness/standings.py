@@ -30,13 +30,12 @@ class Standings:
                 self.broken_tasks.append(error)
         return build_boards(self.store.runs(), tasks)
 
-    def last_author(self, task: Task, submission: str) -> str | None:
-        runs = (
-            run
-            for run in reversed(self.store.runs())
-            if (run.task, run.submission) == (task.name, submission)
-        )
-        return next((run.author for run in runs), None)
+    def runs_by_submission(self) -> dict[tuple[str, str], list[Run]]:
+        """By task and name, oldest first."""
+        grouped: dict[tuple[str, str], list[Run]] = {}
+        for run in self.store.runs():
+            grouped.setdefault((run.task, run.submission), []).append(run)
+        return grouped
 
     def check_writable(self) -> None:
         """Fail before the GPU's time is spent."""

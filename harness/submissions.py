@@ -31,6 +31,10 @@ class Submission:
     def entry(self) -> SourceFile:
         return next(source for source in self.sources if source.name == ENTRY_FILE)
 
+    def mentions(self, word: str) -> bool:
+        """For guesses that save time. No verdict may depend on a file's text."""
+        return any(word.encode() in source.content for source in self.sources)
+
 
 def is_submission(path: Path) -> bool:
     # Path.is_file would raise on a folder that may not be entered.

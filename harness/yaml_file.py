@@ -41,7 +41,7 @@ def _check_shape(content: bytes) -> None:
     anchored: dict[str | None, tuple[int, int]] = {}  # how many values an anchor holds, and how deep
     open_collections: list[tuple[str | None, int]] = []
     deepest: list[int] = [0]
-    for event in yaml.parse(content, yaml.SafeLoader):
+    for event in yaml.parse(content, yaml.CSafeLoader):
         depth = len(open_collections)
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, values))
@@ -65,7 +65,7 @@ def _check_shape(content: bytes) -> None:
             raise ValueError(f"holds more than the limit of {MAX_VALUES:,} values; shorten it")
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
+class _UniqueKeyLoader(yaml.CSafeLoader):
     """PyYAML lets a repeated key silently replace the first, which would drop a list of cases."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:

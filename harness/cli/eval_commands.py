@@ -1,5 +1,6 @@
 """The commands that run submissions."""
 
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,10 +16,12 @@ from harness.cli.flags import (
     TimeoutOption,
 )
 from harness.cli.output import err, notify
+from harness.errors import UsageError
 from harness.model import Mode
 from harness.options import Options, login_name
 from harness.selection import Job, select_jobs, submission_at
 from harness.sources import shown_path
+from harness.standings import Standings
 from harness.submissions import submission_name
 from harness.views.tables import say
 from harness.workspace import find_workspace, require_workspace
@@ -43,14 +46,23 @@ def eval_command(
     no_record: Annotated[
         bool, typer.Option("--no-record", help="Leave results/ and the board alone.")
     ] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="With no PATH: run what is unchanged, too.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, and evaluate again on each save.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and rank submissions."""
-    options = Options(mode, device, case, seed, timeout, build_timeout, record=not no_record)
+    pass_over = not (paths or rerun)
+    options = Options(mode, device, case, seed, timeout, build_timeout, not no_record, None, pass_over)
     workspace = find_workspace()
-    raise typer.Exit(
-        run_evaluation(workspace, select_jobs(workspace, paths or [], task, notify), options, as_json)
-    )
+    select = partial(select_jobs, workspace, paths or [], task, cache(notify))
+    if watch and as_json:
+        raise UsageError("--watch never ends, and --json prints one document at the end; drop one of them")
+    if watch:
+        from harness.cli import watching
+
+        watching.watch(select, options, Standings(workspace, notify) if workspace else None)
+    else:
+        raise typer.Exit(run_evaluation(workspace, select(), options, as_json))
 
 
 @app.command()

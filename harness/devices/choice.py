@@ -1,16 +1,16 @@
 """Which device an evaluation uses, and waiting for one's turn on it."""
 
-import errno
-import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 
 import torch
 
 from harness.devices.base import Device
 from harness.devices.cpu import CpuDevice
 from harness.errors import UsageError
+from harness.isolation.claims import try_claim
 
 POLL_S = 0.05
 
@@ -28,38 +28,40 @@ def choose_gpu(option: str) -> int | None:
 
 
 @contextmanager
-def use_device(option: str, notify: Callable[[str], None]) -> Iterator[Device]:
+def use_device(option: str, notify: Callable[[str], None], has_own_core: bool = False) -> Iterator[Device]:
+    """A cluster gives each job a core, so there the CPU needs no turns."""
     index = choose_gpu(option)
     if index is None:
-        with _turn(CpuDevice.identity, "the CPU", notify):
+        with nullcontext() if has_own_core else _turn(CpuDevice.identity, "the CPU", notify):
             yield CpuDevice()
         return
 
-    from harness.devices.cuda import CudaDevice, card_identity
+    from harness.devices.cuda import card_identity
 
     with _turn(card_identity(index), f"cuda:{index}", notify):
-        try:
-            device = CudaDevice(index)
-        except RuntimeError as error:
-            cause = str(error).partition("\n")[0]
-            raise UsageError(f"cannot use cuda:{index}: {cause}. Look at it with nvidia-smi") from None
+        device = _open_card(index)
+        torch.cuda.set_device(index)
         yield device
+        with suppress(RuntimeError):  # a task's own kernel may have broken the context
+            device.free_bytes()  # a process that stays warm must not sit on the card's memory
+
+
+@cache
+def _open_card(index: int) -> Device:
+    from harness.devices.cuda import CudaDevice
+
+    try:
+        return CudaDevice(index)
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(f"cannot use cuda:{index}: {cause}. Look at it with nvidia-smi") from None
 
 
 @contextmanager
 def _turn(identity: str, label: str, notify: Callable[[str], None]) -> Iterator[None]:
-    """The lock is an abstract socket name: shared by all users, with no file, and freed by any death."""
-    with socket.socket(socket.AF_UNIX) as lock:
-        waiting = False
-        while True:
-            try:
-                lock.bind(f"\0kernel-harness/{identity}")
-                break
-            except OSError as error:
-                if error.errno != errno.EADDRINUSE:
-                    raise
-            if not waiting:
-                notify(f"waiting for {label}: another evaluation is using it")
-                waiting = True
+    if not (claim := try_claim(identity)):
+        notify(f"waiting for {label}: another evaluation is using it")
+        while not (claim := try_claim(identity)):
             time.sleep(POLL_S)
+    with claim:
         yield

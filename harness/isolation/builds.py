@@ -1,13 +1,18 @@
 """Each submission's own build folder, kept between runs only when its last run ended in good order."""
 
+import itertools
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import UsageError
+from harness.isolation.claims import try_claim
+from harness.sources import content_hash
 
 KEPT_BUILDS = 200
 _SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
@@ -44,6 +49,30 @@ class BuildFolder:
         _discard(self.temp)
         if reusable:
             (self.root / "reusable").touch()
+
+    def keep_only_extensions(self) -> None:
+        aside = self.root / "extensions"
+        with suppress(OSError):  # it may have built nothing
+            (self.work / aside.name).rename(aside)
+        _discard(self.work)
+        self.work.mkdir()
+        with suppress(FileNotFoundError):
+            aside.rename(self.work / aside.name)
+
+
+@contextmanager
+def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
+    """A source that runs twice at once gets a second folder."""
+    for copy in itertools.count():
+        root = cache / f"{key}-{copy}"
+        if claim := try_claim(content_hash({"folder": os.fsencode(root)})):
+            with claim:
+                yield BuildFolder(root)
+            return
+
+
+def is_built(cache: Path, key: str) -> bool:
+    return (cache / f"{key}-0" / "reusable").exists()
 
 
 def open_cache() -> Path:

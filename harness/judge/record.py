@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 from harness.isolation.landlock import isolation_level
 from harness.judge.trial import Outcome, Trial
 from harness.model import RECORD_FORMAT, Run, Verdict
-from harness.options import login_name
 from harness.ranking.estimates import score_estimate
 from harness.text import one_line, printable
 from harness.toolchain import library_versions
 
 
-def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
+def make_record(trial: Trial, outcome: Outcome, author: str, setup: str) -> Run:
     task, finished = trial.problem.task, datetime.now(UTC)
     times = [case.time for case in outcome.cases if case.ranked]
     ranks = outcome.verdict == Verdict.ACCEPTED and trial.options.ranks and times
@@ -24,7 +23,7 @@ def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
         task_version=task.version,
         submission=trial.submission.name,
         source_hash=trial.submission.source_hash,
-        author=one_line(trial.options.author or last_author or login_name()),
+        author=one_line(author),
         mode=trial.options.mode,
         verdict=outcome.verdict,
         message=printable(outcome.message),
@@ -33,4 +32,6 @@ def make_record(trial: Trial, outcome: Outcome, last_author: str | None) -> Run:
         libraries=library_versions(),
         score=score_estimate(times, task.spec.ranking_by) if ranks else None,
         cases=tuple(outcome.cases),
+        # These two verdicts turn on more than a set-up, such as free memory, and cost little to find again.
+        setup="" if outcome.verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR) else setup,
     )

@@ -1,12 +1,9 @@
 """One submission from a fresh worker to a verdict."""
 
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
 
 import torch
 
@@ -17,16 +14,15 @@ from harness.isolation.nursery import Nursery, cannot_start
 from harness.judge.audit import calibrate_handover, time_case
 from harness.judge.calls import Caller
 from harness.judge.problem import Problem
-from harness.judge.worker_process import Limits, WorkerProcess
+from harness.judge.worker_process import WorkerProcess
 from harness.model import CaseResult, Mode, Verdict
 from harness.options import Options
 from harness.protocol import Done, Load
 from harness.requirements import check_requirements
-from harness.sources import content_hash, shown_path
+from harness.sources import shown_path
 from harness.submissions import Submission
 from harness.tasks import Case
 from harness.text import count, memory_size
-from harness.toolchain import library_versions
 
 _LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
 
@@ -36,6 +32,7 @@ class Outcome:
     verdict: Verdict = Verdict.ACCEPTED
     message: str = ""
     cases: list[CaseResult] = field(default_factory=list)
+    build_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,25 +41,19 @@ class Trial:
     device: Device
     problem: Problem
     submission: Submission
-    cache: Path
+    folder: BuildFolder
     options: Options
     progress: Callable[[str], None]
-
-    @cached_property
-    def folder(self) -> BuildFolder:
-        """The device is part of the name, so the turn on the device also guards the folder."""
-        parts = (self.submission.source_hash, self.problem.task.version, self.device.identity, sys.prefix)
-        return BuildFolder(self.cache / content_hash({"build": ascii((parts, library_versions())).encode()}))
 
     def run(self) -> Outcome:
         outcome = Outcome()
         try:
-            if self.submission.refusal:
-                raise self.submission.refusal
-            check_requirements(self.submission.entry, self.device.info)
-            self.problem.check_functions()
-            with self._caller() as caller:
-                outcome.message = self._run_cases(caller, outcome.cases)
+            with self.caller() as caller:
+                handover_us = self.load(caller)
+                try:
+                    outcome.message = self._run_cases(caller, handover_us, outcome.cases)
+                finally:
+                    outcome.build_s = caller.worker.build_s
             if not self.options.ranks and self._printed():
                 outcome.message += f"; its output is in {self.folder.log}"
         except Failure as failure:
@@ -73,9 +64,16 @@ class Trial:
         return self.folder.log.stat().st_size > 0
 
     @contextmanager
-    def _caller(self) -> Iterator[Caller]:
+    def caller(self) -> Iterator[Caller]:
+        """A fresh worker, unless the submission or its task cannot run at all."""
+        if self.submission.refusal:
+            raise self.submission.refusal
+        check_requirements(self.submission.entry, self.device.info)
+        self.problem.check_functions()
         self.folder.open()
-        worker = WorkerProcess(self.nursery, self.device, self.folder, self.submission)
+        worker = WorkerProcess(
+            self.nursery, self.device.identity, self.device.gate_fd, self.folder, self.submission
+        )
         caller = Caller(self.problem, self.device, worker, self.submission.origin, self.options.seed)
         reusable = False
         try:
@@ -92,21 +90,23 @@ class Trial:
             caller.close()
             self.folder.close(reusable)
 
-    def _run_cases(self, caller: Caller, timed: list[CaseResult]) -> str:
-        spec, options = self.problem.task.spec, self.options
-        run_s = spec.test_timeout if options.mode == Mode.TEST else spec.ranked_timeout
-        limits = Limits(options.timeout_s or run_s, options.build_timeout_s or spec.build_timeout)
+    def load(self, caller: Caller) -> float:
+        """Import the submission. Returns the cost of a hand-over, which only an empty worker can show."""
         handover_us = self._start(caller)
-        caller.worker.impose(limits)
+        caller.worker.impose(self.options.limits(self.problem.task))
         self.progress("importing")
         caller.worker.ask(Load(self.problem.task.sources, self.submission.sources), Done, building=True)
+        return handover_us
+
+    def _run_cases(self, caller: Caller, handover_us: float, timed: list[CaseResult]) -> str:
+        limits = self.options.limits(self.problem.task)
         cases = self.options.select(self.problem.task, self.device.info.kind)
         checked = 0
         for case in cases:
             if case.role != "test" and caller.interpreted:
                 break
             self.progress(f"{case}: first call, which may build for {limits.build_s:g} s")
-            with self._inside(case, caller):
+            with self.inside(case, caller):
                 caller.begin(case)
                 self.progress(f"{'testing' if case.role == 'test' else 'timing'} {case}")
                 if case.role == "test" or caller.interpreted or self.options.mode == Mode.TEST:
@@ -129,7 +129,7 @@ class Trial:
             raise cannot_start(f"{''.join(last_words) or error} (see {self.folder.log})") from None
 
     @contextmanager
-    def _inside(self, case: Case, caller: Caller) -> Iterator[None]:
+    def inside(self, case: Case, caller: Caller) -> Iterator[None]:
         try:
             yield
         except (torch.OutOfMemoryError, MemoryError) as error:

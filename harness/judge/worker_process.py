@@ -7,10 +7,8 @@ import signal
 import socket
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypeVar
 
-from harness.devices.base import Device
 from harness.errors import Failure
 from harness.isolation.builds import BuildFolder
 from harness.isolation.keeper import EXIT_CODE, PIDS
@@ -18,6 +16,7 @@ from harness.isolation.nursery import Nursery, WorkerOrder, cannot_start
 from harness.isolation.process_tree import ProcessTree
 from harness.judge.channel import BadReply, Channel
 from harness.model import Verdict
+from harness.options import Limits
 from harness.protocol import SHOW_STACK_SIGNAL, Done, Failed, Queued, Request, Returned
 from harness.submissions import Submission
 
@@ -30,24 +29,26 @@ _FRAME = re.compile(r'^  File ".*/work/submission/(.+)", line (\d+) in ', re.MUL
 _SIGNAL_CAUSES = {signal.SIGKILL: "; the machine may have run out of memory"}
 
 
-@dataclass(frozen=True)
-class Limits:
-    run_s: float  # all of the worker's turns together, but for those that may build
-    build_s: float  # each turn that may build
-
-
 class WorkerProcess:
-    def __init__(self, nursery: Nursery, device: Device, folder: BuildFolder, submission: Submission) -> None:
+    def __init__(
+        self,
+        nursery: Nursery,
+        device_identity: str,
+        gate_fd: int | None,
+        folder: BuildFolder,
+        submission: Submission,
+    ) -> None:
         self._folder = folder
         self._submission = submission
         self.impose(Limits(START_S, START_S))
         self.was_cut_short = False  # it may have left a build half done
+        self.build_s = 0.0
         self._deadline = 0.0
         self._line, their_line = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with their_line, their_lifeline, folder.log.open("wb") as log:
-            fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno(), device.gate_fd]
-            nursery.spawn(WorkerOrder(folder, device.identity), [fd for fd in fds if fd is not None])
+            fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno(), gate_fd]
+            nursery.spawn(WorkerOrder(folder, device_identity), [fd for fd in fds if fd is not None])
         try:
             keeper, self._pid = PIDS.unpack(self._lifeline.recv(PIDS.size) or b"")
         except Exception:
@@ -81,7 +82,9 @@ class WorkerProcess:
                 "leave the harness's code and file descriptors alone",
             ) from None
         self._tree.pause()
-        if not building:
+        if building:
+            self.build_s += time.monotonic() - started
+        else:
             self._run_left_s -= time.monotonic() - started
 
     def send(self, request: Request, *fds: int) -> None:

@@ -30,11 +30,7 @@ class Board:
     entries: tuple[Entry, ...]
 
     def is_for(self, run: Run) -> bool:
-        return (self.task, self.device, self.task_version, self.method) == _board_key(run)
-
-
-def _board_key(run: Run) -> tuple[str, str, str, str]:
-    return run.task, run.device.name, run.task_version, run.device.method
+        return (self.task, self.device, self.task_version, self.method) == run.board
 
 
 def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
@@ -43,7 +39,7 @@ def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
     versions: dict[str, str] = {}
     for run in runs:
         if run.score or run.verdict.blames_submission:
-            latest[_board_key(run)][run.submission] = run
+            latest[run.board][run.submission] = run
             versions[run.task] = run.task_version
     versions |= {name: task.version for name, task in tasks.items()}
 

@@ -1,7 +1,7 @@
 """The documents that `--json` prints. Keys may be added, and are never removed or renamed."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import msgspec
@@ -11,8 +11,8 @@ from harness.ranking.boards import Board, Entry
 from harness.views import figures
 
 
-def eval_json(runs: Iterable[Run]) -> str:
-    return _encode({"results": [_result(run) for run in runs]})
+def eval_json(runs: Iterable[Run], unchanged: Container[str]) -> str:
+    return _encode({"results": [_result(run) | {"unchanged": run.id in unchanged} for run in runs]})
 
 
 def board_json(boards: Iterable[Board]) -> str:

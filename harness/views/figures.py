@@ -1,6 +1,7 @@
 """Figures derived from a run, the same in every view."""
 
 from harness.model import CaseResult, Estimate, Run
+from harness.ranking.estimates import indistinguishable
 from harness.text import case_label
 
 _PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
@@ -41,6 +42,15 @@ def plus_minus(time: Estimate) -> str:
     """The farther end of the interval."""
     reach = max(time.high_us - time.median_us, time.median_us - time.low_us)
     return f"±{100 * reach / time.median_us:.2f}%"
+
+
+def change(before: Estimate, after: Estimate) -> str:
+    """Reads on into "the previous version"."""
+    faster, slower = sorted((before, after), key=lambda time: time.median_us)
+    if indistinguishable(faster, slower):
+        return "cannot be told from"
+    percent = 100 * abs(after.median_us / before.median_us - 1)
+    return f"{percent:.1f}% {'less' if after is faster else 'more'} time than"
 
 
 def marks(run: Run) -> list[str]:

@@ -16,7 +16,7 @@ _HEADING = "# Derived from results/ by `harness eval` and `harness board`. Edits
 
 def leaderboard_yaml(boards: Iterable[Board]) -> bytes:
     document = {"format": LEADERBOARD_FORMAT, "boards": [_board(board) for board in boards]}
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=200)
+    text = yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=200)
     return (_HEADING + text).encode()
 
 

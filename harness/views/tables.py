@@ -80,7 +80,7 @@ def _row(entry: Entry, case_count: int) -> list[str]:
     ]
 
 
-def print_result(console: Console, run: Run) -> None:
+def print_result(console: Console, run: Run, unchanged: bool = False) -> None:
     line = Text.assemble(
         (f"{run.verdict:<14}", _STYLES.get(run.verdict, "red")), f"{run.task}/{run.submission}"
     )
@@ -102,6 +102,8 @@ def print_result(console: Console, run: Run) -> None:
         if run.device.kind == "cuda":
             line.append(f"  (host {shown.host_us:.0f} µs a call)", "dim")
         details = figures.remarks(run)
+    if unchanged:
+        line.append(f"  (unchanged since {run.finished.astimezone():%Y-%m-%d %H:%M})", "dim")
     say(console, line)
     for detail in details:
         say(console, f"    {detail}")

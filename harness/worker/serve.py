@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import os
 import pickle
 import socket
 import sys
@@ -79,6 +80,8 @@ class Server:
         return Done()
 
     def _load(self, request: Load) -> None:
+        if request.architectures:
+            os.environ.setdefault("TORCH_CUDA_ARCH_LIST", request.architectures)
         task_folder = self._folder / "task"
         # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
         own = tuple(source for source in request.submission if source.name not in _RESERVED_FILES)

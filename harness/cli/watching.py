@@ -1,0 +1,67 @@
+"""`harness eval --watch`: a verdict on each save, and the change from the version before."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import watchfiles
+
+from harness.cli.evaluating import Terminal
+from harness.cli.output import err, notify, out
+from harness.errors import UsageError
+from harness.evaluation import evaluate, local_judge
+from harness.model import Run
+from harness.options import Options
+from harness.selection import Job
+from harness.standings import Standings
+from harness.submissions import load_submission
+from harness.views.figures import change
+from harness.views.tables import say
+
+QUIET_MS = 50  # an editor's save is several writes
+LOOK_ANYWAY_MS = 1000  # a network mount reports no changes
+
+
+def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Standings | None) -> None:
+    """Until Ctrl-C. The jobs are selected again each time, since their task may be edited too."""
+    jobs = select()
+    evaluated: dict[Path, tuple[str, str]] = {}
+    scored = [run for run in standings.store.runs() if run.score] if standings else []
+    complaint = ""
+    with local_judge() as judge:
+        for _ in _saves(jobs):
+            try:
+                states = {job.path: (job, _state(job)) for job in select()}
+            except UsageError as error:  # half an edit to the task, or a file that is being replaced
+                if complaint != (complaint := str(error)):
+                    notify(complaint)
+                continue
+            complaint = ""
+            if changed := [job for path, (job, state) in states.items() if evaluated.get(path) != state]:
+                with Terminal(len(changed), options, as_json=False, introduce=not evaluated) as terminal:
+                    evaluate(changed, options, standings, judge, terminal)
+                evaluated = {path: state for path, (_, state) in states.items()}
+                for run in filter(lambda run: run.score, terminal.runs):
+                    _show_change(run, scored)
+                    scored.append(run)
+                say(err, "Watching for a save; Ctrl-C stops.", "dim")
+
+
+def _saves(jobs: Sequence[Job]) -> Iterator[object]:
+    yield None
+    # Folders, since many editors save by replacing the file.
+    folders = {job.path if job.path.is_dir() else job.path.parent for job in jobs}
+    yield from watchfiles.watch(
+        *folders, step=QUIET_MS, recursive=False, rust_timeout=LOOK_ANYWAY_MS, yield_on_timeout=True
+    )
+
+
+def _state(job: Job) -> tuple[str, str]:
+    return job.task.version, load_submission(job.path).source_hash
+
+
+def _show_change(run: Run, scored: Sequence[Run]) -> None:
+    for before in reversed(scored):
+        same_board = (before.board, before.submission) == (run.board, run.submission)
+        if same_board and before.source_hash != run.source_hash and before.score and run.score:
+            say(out, f"    {run.submission}: {change(before.score, run.score)} the previous version", "bold")
+            return

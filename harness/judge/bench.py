@@ -1,0 +1,98 @@
+"""One turn on one device, in which each order gets a trial and a record."""
+
+import itertools
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness.devices.base import Device
+from harness.devices.choice import use_device
+from harness.isolation.builds import claim_folder
+from harness.isolation.nursery import Nursery
+from harness.judge.prebuild import Build, prebuild, worth_prebuilding
+from harness.judge.problem import Problem, open_problem
+from harness.judge.record import make_record
+from harness.judge.trial import Trial
+from harness.model import Run
+from harness.options import Options
+from harness.orders import Deliver, Listener, Order
+from harness.sources import content_hash
+from harness.toolchain import library_versions
+from harness.unchanged import machine_fingerprint, setup_hash
+
+SLOW_BUILD_S = 10.0  # without torch's headers an extension builds in less
+
+
+@dataclass(frozen=True)
+class Bench:
+    nursery: Nursery
+    cache: Path
+
+    def judge(self, orders: Sequence[Order], options: Options, listener: Listener, deliver: Deliver) -> None:
+        with use_device(options.device, listener.notify, options.on_cluster) as device:
+            for order in orders:
+                options.select(order.task, device.info.kind)  # a wrong --case stops everything, at once
+            listener.started(device.info)
+            machine = machine_fingerprint(device.info, device.identity, options)
+            setups = [setup_hash(machine, order.task, options) for order in orders]
+            due: dict[int, Order] = {}
+            for place, order in enumerate(orders):
+                if standing := _standing_run(order, setups[place]):
+                    deliver(place, standing)
+                else:
+                    due[place] = order
+
+            prebuilt_s = self.prebuild(list(due.values()), device, options, listener)
+            for task, places in itertools.groupby(due, lambda place: due[place].task):
+                with open_problem(task, device) as problem:
+                    for place in places:
+                        order = due[place]
+                        with self.trial(order, device, problem, options, listener) as trial:
+                            outcome = trial.run()
+                        deliver(place, make_record(trial, outcome, order.author, setups[place]))
+                        _hint_if_slow(
+                            order, outcome.build_s + prebuilt_s.get(_key(order, device), 0), listener
+                        )
+
+    @contextmanager
+    def trial(
+        self, order: Order, device: Device, problem: Problem, options: Options, listener: Listener
+    ) -> Iterator[Trial]:
+        progress = partial(listener.progress, order.submission.name)
+        with claim_folder(self.cache, _key(order, device)) as folder:
+            yield Trial(self.nursery, device, problem, order.submission, folder, options, progress)
+
+    def prebuild(
+        self, orders: Sequence[Order], device: Device, options: Options, listener: Listener
+    ) -> dict[str, float]:
+        builds = {
+            _key(order, device): Build(order, options.limits(order.task))
+            for order in orders
+            if worth_prebuilding(order.submission, device.info)
+        }
+        return prebuild(self.nursery, self.cache, device.info, builds, listener)
+
+
+def _key(order: Order, device: Device) -> str:
+    parts = (order.submission.source_hash, order.task.version, device.identity, sys.prefix)
+    return content_hash({"build": ascii((parts, library_versions())).encode()})
+
+
+def _standing_run(order: Order, setup: str) -> Run | None:
+    return next((run for run in order.earlier if run.setup == setup), None)
+
+
+def _hint_if_slow(order: Order, build_s: float, listener: Listener) -> None:
+    submission = order.submission
+    if (
+        build_s > SLOW_BUILD_S
+        and submission.mentions("load_inline")
+        and not submission.mentions("no_implicit")
+    ):
+        listener.notify(
+            f"{submission.origin} took {build_s:.0f} s to build. load_inline builds in seconds with "
+            "no_implicit_headers=True and raw pointers in place of torch's headers; see docs/builds.md"
+        )
