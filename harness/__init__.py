@@ -1,1 +1,1 @@
-"""A GPU kernel competition on your own machine. The command line is the public interface."""
+"""A GPU kernel competition on your own machine. The command line and `harness.api` are public."""

@@ -11,6 +11,9 @@ class Failure(Exception):
     """Ends one submission's run with a verdict other than `accepted`."""
 
     def __init__(self, verdict: Verdict, message: str) -> None:
-        super().__init__(message)
+        super().__init__(verdict, message)  # both, so that it survives pickling
         self.verdict = verdict
         self.message = message
+
+    def __str__(self) -> str:
+        return self.message

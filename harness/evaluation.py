@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from harness.isolation.builds import open_cache, prune_cache
+from harness.isolation.builds import open_cache
 from harness.isolation.nursery import start_nursery
 from harness.model import Run
 from harness.options import Options, login_name
@@ -13,22 +14,25 @@ from harness.standings import Standings
 from harness.submissions import load_submission
 from harness.unchanged import runs_that_stand
 
+if TYPE_CHECKING:
+    from harness.judge.bench import Bench
+
 
 @contextmanager
-def local_judge() -> Iterator[Judge]:
+def local_bench() -> Iterator["Bench"]:
     """It stays warm between evaluations, and takes its turn on the device only during one."""
     cache = open_cache()
     with start_nursery() as nursery:
         from harness.judge.bench import Bench  # late, while the nursery imports torch too
 
-        yield Bench(nursery, cache).judge
-    prune_cache(cache)
+        yield Bench(nursery, cache)
 
 
 def evaluate(
     jobs: Sequence[Job], options: Options, standings: Standings | None, judge: Judge, listener: Listener
-) -> None:
+) -> list[Run]:
     """Each run goes to the listener as it ends, and into `standings` if it can be recorded."""
+    listener.selected(jobs)
     homes = [standings if options.record and not job.unrecorded else None for job in jobs]
     if standings and options.record:
         standings.check_writable()
@@ -43,7 +47,10 @@ def evaluate(
         earlier = runs_that_stand(past, job.task, submission) if options.pass_over_unchanged else ()
         orders.append(Order(job.task, submission, author, earlier))
 
+    runs: dict[int, Run] = {}
+
     def deliver(place: int, run: Run) -> None:
+        runs[place] = run
         unchanged = run in orders[place].earlier
         try:
             if (home := homes[place]) and not unchanged:
@@ -52,3 +59,4 @@ def evaluate(
             listener.finished(run, unchanged)  # shown even when the disk is full
 
     judge(orders, options, listener, deliver)
+    return [runs[place] for place in sorted(runs)]

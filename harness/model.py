@@ -112,6 +112,11 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
         return self.task, self.device.name, self.task_version, self.device.method
 
     @property
+    def counts(self) -> bool:
+        """Whether it puts its submission on the board, or takes it off."""
+        return self.score is not None or self.verdict.blames_submission
+
+    @property
     def audited(self) -> bool:
         audits = [case.audit for case in self.cases if case.ranked]
         return bool(audits) and all(audit is not None and audit.confirmed for audit in audits)

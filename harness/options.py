@@ -35,6 +35,8 @@ class Options:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):
             raise UsageError(f"--device: expected auto, cpu or cuda:N, got `{self.device}`")
+        if self.on_cluster and ":" in self.device:
+            raise UsageError(f"--device {self.device}: Ray chooses the card; give auto, cpu or cuda")
         if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
             raise UsageError(f"--seed: expected 0 to {LARGEST_SEED}, got {self.seed}")
         for flag, seconds in (("--timeout", self.timeout_s), ("--build-timeout", self.build_timeout_s)):

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from harness.model import DeviceInfo, Run
 from harness.options import Options
+from harness.selection import Job
 from harness.submissions import Submission
 from harness.tasks import Task
 
@@ -20,14 +20,23 @@ class Order:
     earlier: tuple[Run, ...] = ()  # runs of this very source that stand if the judge's set-up is theirs
 
 
-class Listener(Protocol):
-    def notify(self, message: str) -> None: ...
+class Listener:
+    """Hears of work as it goes. Override what you need."""
 
-    def started(self, device: DeviceInfo) -> None: ...
+    def notify(self, message: str) -> None:
+        """Something that the user should know, such as why a file was passed over."""
 
-    def progress(self, submission: str, step: str) -> None: ...
+    def finished(self, run: Run, unchanged: bool) -> None:
+        """One submission has its verdict. If `unchanged`, the run is an earlier one."""
 
-    def finished(self, run: Run, unchanged: bool) -> None: ...
+    def selected(self, jobs: Sequence[Job]) -> None:
+        """What is about to be evaluated."""
+
+    def started(self, device: DeviceInfo) -> None:
+        """It is our turn on this machine's device."""
+
+    def progress(self, submission: str, step: str) -> None:
+        """A step has begun."""
 
 
 Deliver = Callable[[int, Run], None]  # an order's place in the list, and its run

@@ -35,6 +35,7 @@ class Case:
 class Task:
     name: str
     folder: Path
+    origin: str  # the folder as the user would type it
     version: str
     spec: TaskFile
     sources: Sources
@@ -56,7 +57,15 @@ def load_task(folder: Path) -> Task:
     spec = read_task_file(path)
     sources = _read_sources(folder, spec)
     seed_bits = SMALL_SEED_BITS if spec.for_gpu_mode else SEED_BITS
-    return Task(folder_name(folder), folder, _version(path, spec, sources), spec, sources, seed_bits)
+    return Task(
+        folder_name(folder),
+        folder,
+        shown_path(folder),
+        _version(path, spec, sources),
+        spec,
+        sources,
+        seed_bits,
+    )
 
 
 def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:

@@ -19,7 +19,7 @@ _SEARCH_PATHS = ("PATH", "PYTHONPATH")  # they differ from shell to shell; what 
 
 def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> tuple[Run, ...]:
     """On each device model, the last run that says anything of the submission, if it was of these files."""
-    last = {run.device.name: run for run in past if run.setup or run.score or run.verdict.blames_submission}
+    last = {run.device.name: run for run in past if run.setup or run.counts}
     wanted = (task.version, submission.source_hash)
     return tuple(run for run in last.values() if run.setup and (run.task_version, run.source_hash) == wanted)
 

@@ -115,13 +115,18 @@ def _check_task_name(name: str) -> None:
         raise UsageError(f"`{name}` cannot name a task; use up to 64 letters, digits, _ and -")
 
 
-def find_workspace() -> Workspace | None:
+def find_workspace(root: str | Path | None = None) -> Workspace | None:
+    """The one at `root` if that is given, else the nearest from the current folder upward."""
+    if root is not None:
+        if not Path(root, "tasks").is_dir():
+            raise UsageError(f"{root} has no tasks/ folder; make a workspace with `harness init DIR`")
+        return Workspace(Path(root).resolve())
     here = Path.cwd()
     return next((Workspace(up) for up in (here, *here.parents) if (up / "tasks").is_dir()), None)
 
 
-def require_workspace() -> Workspace:
-    if workspace := find_workspace():
+def require_workspace(root: str | Path | None = None) -> Workspace:
+    if workspace := find_workspace(root):
         return workspace
     raise UsageError(NO_WORKSPACE)
 
@@ -146,7 +151,7 @@ def create_workspace(root: Path) -> None:
         _copy_folder(bundle / name, root / name)
     shutil.copyfile(_PACKAGE / "workspace.mk", root / "Makefile")
     with (root / ".gitignore").open("a") as ignored:
-        ignored.write("\n__pycache__/\nresults/.lock\n*.partial\n")
+        ignored.write("\n__pycache__/\nresults/.lock\n/report/\n*.partial\n")
 
 
 def _copy_folder(source: Path, target: Path) -> None:

@@ -19,7 +19,7 @@ from harness.cli.output import err, notify
 from harness.errors import UsageError
 from harness.model import Mode
 from harness.options import Options, login_name
-from harness.selection import Job, select_jobs, submission_at
+from harness.selection import select_jobs, submission_at
 from harness.sources import shown_path
 from harness.standings import Standings
 from harness.submissions import submission_name
@@ -46,23 +46,42 @@ def eval_command(
     no_record: Annotated[
         bool, typer.Option("--no-record", help="Leave results/ and the board alone.")
     ] = False,
-    rerun: Annotated[bool, typer.Option("--rerun", help="With no PATH: run what is unchanged, too.")] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Run what is unchanged, too.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Stay, and evaluate again on each save.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster; `local` starts one here.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and rank submissions."""
-    pass_over = not (paths or rerun)
-    options = Options(mode, device, case, seed, timeout, build_timeout, not no_record, None, pass_over)
-    workspace = find_workspace()
-    select = partial(select_jobs, workspace, paths or [], task, cache(notify))
-    if watch and as_json:
-        raise UsageError("--watch never ends, and --json prints one document at the end; drop one of them")
+    if watch and (as_json or ray):
+        raise UsageError(
+            f"--watch stays on this machine and never ends; drop it or {'--ray' if ray else '--json'}"
+        )
     if watch:
         from harness.cli import watching
 
-        watching.watch(select, options, Standings(workspace, notify) if workspace else None)
-    else:
-        raise typer.Exit(run_evaluation(workspace, select(), options, as_json))
+        options = Options(
+            mode, device, case, seed, timeout, build_timeout, not no_record, None, not (paths or rerun)
+        )
+        workspace = find_workspace()
+        select = partial(select_jobs, workspace, paths or [], task, cache(notify))
+        return watching.watch(select, options, Standings(workspace, notify) if workspace else None)
+    status = run_evaluation(
+        paths or [],
+        as_json,
+        device,
+        not no_record,
+        task=task,
+        mode=mode,
+        case=case,
+        seed=seed,
+        timeout=timeout,
+        build_timeout=build_timeout,
+        rerun=rerun,
+        ray=ray,
+    )
+    raise typer.Exit(status)
 
 
 @app.command()
@@ -78,7 +97,7 @@ def submit(
     as_json: JsonOption = False,
 ) -> None:
     """Copy a file into submissions/, then evaluate it."""
-    options = Options(mode, device, None, None, timeout, build_timeout, author=author or login_name())
+    Options(mode, device, None, None, timeout, build_timeout)  # a wrong flag stops it before the copy
     workspace = require_workspace()
     chosen = (
         workspace.task(task) if task else select_jobs(workspace, [submission_at(file)], None, notify)[0].task
@@ -86,4 +105,10 @@ def submit(
     name = submission_name(file) if name is None else name.removesuffix(".py")
     copy = workspace.add_submission(submission_at(file), chosen, name, notify)
     say(err, f"Saved as {shown_path(copy)}.")
-    raise typer.Exit(run_evaluation(workspace, [Job(chosen, copy)], options, as_json))
+    flags = {
+        "mode": mode,
+        "timeout": timeout,
+        "build_timeout": build_timeout,
+        "author": author or login_name(),
+    }
+    raise typer.Exit(run_evaluation([copy], as_json, device, True, task=chosen.name, **flags))

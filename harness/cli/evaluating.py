@@ -3,23 +3,22 @@
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from rich.status import Status
 from rich.text import Text
 
+from harness import api
 from harness.cli.output import err, notify, out, stdout_to_stderr
-from harness.evaluation import evaluate, local_judge
 from harness.model import DeviceInfo, Run, Verdict
-from harness.options import Options
+from harness.orders import Listener
 from harness.ranking.boards import build_boards
 from harness.selection import Job
-from harness.standings import Standings
 from harness.text import count, one_line
 from harness.toolchain import BUILD_TOOLS, CXX, NINJA
 from harness.views.documents import eval_json
 from harness.views.tables import print_board, print_result, say, summary
-from harness.workspace import Workspace
 
 SPINNER_FRAMES_PER_S = 2  # each frame takes the judge's interpreter away from its work
 LOGGED_PROGRESS_S = 10.0
@@ -29,14 +28,14 @@ _CPU_NOTICE = (
 )
 
 
-class Terminal:
-    def __init__(self, total: int, options: Options, as_json: bool, introduce: bool = True) -> None:
-        self.runs: list[Run] = []
+class Terminal(Listener):
+    def __init__(self, device_option: str, as_json: bool, introduce: bool = True) -> None:
+        self.jobs: Sequence[Job] = ()
+        self._finished = 0
         self.unchanged: set[str] = set()  # by id
         self._introduce = introduce
         self._status = Status("starting torch", console=err, refresh_per_second=SPINNER_FRAMES_PER_S)
-        self._total = total
-        self._options = options
+        self._device_option = device_option
         self._results = err if as_json or (err.is_terminal and out.is_terminal) else out
         self._last_word = time.monotonic()
 
@@ -51,14 +50,15 @@ class Terminal:
     def notify(self, message: str) -> None:
         notify(message)
 
+    def selected(self, jobs: Sequence[Job]) -> None:
+        self.jobs = jobs
+
     def started(self, device: DeviceInfo) -> None:
         if not self._introduce:
             return
-        self._say(f"Evaluating {count(self._total, 'submission')} on {device.name}.")
+        self._say(f"Evaluating {count(len(self.jobs), 'submission')} on {device.name}.")
         if device.kind == "cpu":
-            why = (
-                "No GPU was found (see `harness doctor`)" if self._options.device == "auto" else "On the CPU"
-            )
+            why = "No GPU was found (see `harness doctor`)" if self._device_option == "auto" else "On the CPU"
             self._say(f"{why}: {_CPU_NOTICE}")
         for tool in BUILD_TOOLS if device.kind == "cuda" else (NINJA, CXX):
             if tool.lack:
@@ -69,14 +69,15 @@ class Terminal:
             )
 
     def progress(self, submission: str, step: str) -> None:
-        line = one_line(f"[{len(self.runs) + 1}/{self._total}] {submission}: {step}")
+        place = f"[{self._finished + 1}/{len(self.jobs)}] " if self.jobs else ""
+        line = one_line(f"{place}{submission}: {step}")
         self._status.update(Text(line))
         if not err.is_terminal and time.monotonic() - self._last_word > LOGGED_PROGRESS_S:
             say(err, line)
             self._last_word = time.monotonic()
 
     def finished(self, run: Run, unchanged: bool) -> None:
-        self.runs.append(run)
+        self._finished += 1
         if unchanged:
             self.unchanged.add(run.id)
         print_result(self._results, run, unchanged)
@@ -86,21 +87,17 @@ class Terminal:
         say(self._results, message)
 
 
-def run_evaluation(workspace: Workspace | None, jobs: Sequence[Job], options: Options, as_json: bool) -> int:
-    standings = Standings(workspace, notify) if workspace else None
-    with (
-        stdout_to_stderr() if as_json else nullcontext(),
-        Terminal(len(jobs), options, as_json) as terminal,
-        local_judge() as judge,
-    ):
-        evaluate(jobs, options, standings, judge, terminal)
-    runs = terminal.runs
-    recorded = options.record and not any(job.unrecorded for job in jobs)
+def run_evaluation(
+    paths: Sequence[Path], as_json: bool, device: str, record: bool = True, **flags: Any
+) -> int:
+    with stdout_to_stderr() if as_json else nullcontext(), Terminal(device, as_json) as terminal:
+        runs = api.evaluate(*paths, device=device, record=record, listener=terminal, **flags)
+    recorded = record and not any(job.unrecorded for job in terminal.jobs)
     if as_json:
         print(eval_json(runs, terminal.unchanged))
     else:
-        tasks = {job.task.name: job.task for job in jobs}
-        for board in standings.boards() if standings and recorded else build_boards(runs, tasks):
+        tasks = {job.task.name: job.task for job in terminal.jobs}
+        for board in api.boards() if recorded else build_boards(runs, tasks):
             if any(run.score and board.is_for(run) for run in runs):
                 print_board(out, board)
         out.print()

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import board_commands, eval_commands, task_commands
+from harness.cli import board_commands, eval_commands, task_commands, version_commands
 from harness.cli.output import err, out
 from harness.errors import UsageError
 from harness.sources import shown_path
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 app.add_typer(eval_commands.app)
 app.add_typer(board_commands.app)
+app.add_typer(version_commands.app)
 app.add_typer(task_commands.app, name="task")
 
 

@@ -8,7 +8,7 @@ import watchfiles
 from harness.cli.evaluating import Terminal
 from harness.cli.output import err, notify, out
 from harness.errors import UsageError
-from harness.evaluation import evaluate, local_judge
+from harness.evaluation import evaluate, local_bench
 from harness.model import Run
 from harness.options import Options
 from harness.selection import Job
@@ -27,7 +27,7 @@ def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Stan
     evaluated: dict[Path, tuple[str, str]] = {}
     scored = [run for run in standings.store.runs() if run.score] if standings else []
     complaint = ""
-    with local_judge() as judge:
+    with local_bench() as bench:
         for _ in _saves(jobs):
             try:
                 states = {job.path: (job, _state(job)) for job in select()}
@@ -37,10 +37,10 @@ def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Stan
                 continue
             complaint = ""
             if changed := [job for path, (job, state) in states.items() if evaluated.get(path) != state]:
-                with Terminal(len(changed), options, as_json=False, introduce=not evaluated) as terminal:
-                    evaluate(changed, options, standings, judge, terminal)
+                with Terminal(options.device, as_json=False, introduce=not evaluated) as terminal:
+                    runs = evaluate(changed, options, standings, bench.judge, terminal)
                 evaluated = {path: state for path, (_, state) in states.items()}
-                for run in filter(lambda run: run.score, terminal.runs):
+                for run in filter(lambda run: run.score, runs):
                     _show_change(run, scored)
                     scored.append(run)
                 say(err, "Watching for a save; Ctrl-C stops.", "dim")

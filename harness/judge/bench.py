@@ -1,17 +1,18 @@
-"""One turn on one device, in which each order gets a trial and a record."""
+"""One turn on one device, in which each order gets a trial and a record, or all are compared."""
 
 import itertools
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from harness.devices.base import Device
 from harness.devices.choice import use_device
-from harness.isolation.builds import claim_folder
+from harness.isolation.builds import claim_folder, prune_cache
 from harness.isolation.nursery import Nursery
+from harness.judge.interleaving import interleave
 from harness.judge.prebuild import Build, prebuild, worth_prebuilding
 from harness.judge.problem import Problem, open_problem
 from harness.judge.record import make_record
@@ -19,6 +20,8 @@ from harness.judge.trial import Trial
 from harness.model import Run
 from harness.options import Options
 from harness.orders import Deliver, Listener, Order
+from harness.ranking.ratios import Comparison
+from harness.seeds import secret_seed
 from harness.sources import content_hash
 from harness.toolchain import library_versions
 from harness.unchanged import machine_fingerprint, setup_hash
@@ -45,27 +48,46 @@ class Bench:
                 else:
                     due[place] = order
 
-            prebuilt_s = self.prebuild(list(due.values()), device, options, listener)
+            prebuilt_s = self._prebuild(list(due.values()), device, options, listener)
             for task, places in itertools.groupby(due, lambda place: due[place].task):
                 with open_problem(task, device) as problem:
                     for place in places:
                         order = due[place]
-                        with self.trial(order, device, problem, options, listener) as trial:
+                        with self._trial(order, device, problem, options, listener) as trial:
                             outcome = trial.run()
                         deliver(place, make_record(trial, outcome, order.author, setups[place]))
                         _hint_if_slow(
                             order, outcome.build_s + prebuilt_s.get(_key(order, device), 0), listener
                         )
+        prune_cache(self.cache)
+
+    def compare(self, orders: Sequence[Order], options: Options, listener: Listener) -> list[Comparison]:
+        task = orders[0].task
+        options = replace(options, seed=secret_seed(task.seed_bits, task.spec.case_seed))
+        with use_device(options.device, listener.notify) as device, ExitStack() as stack:
+            cases = options.select(task, device.info.kind)
+            self._prebuild(orders, device, options, listener)
+            problem = stack.enter_context(open_problem(task, device))
+            trials = [
+                stack.enter_context(self._trial(order, device, problem, options, listener))
+                for order in orders
+            ]
+            ratios = interleave(trials, [case for case in cases if case.role != "test" or len(cases) == 1])
+        first, *others = (order.submission.name for order in orders)
+        return [
+            Comparison(task.name, device.info.name, first, other, False, tuple(own))
+            for other, own in zip(others, ratios, strict=True)
+        ]
 
     @contextmanager
-    def trial(
+    def _trial(
         self, order: Order, device: Device, problem: Problem, options: Options, listener: Listener
     ) -> Iterator[Trial]:
         progress = partial(listener.progress, order.submission.name)
         with claim_folder(self.cache, _key(order, device)) as folder:
             yield Trial(self.nursery, device, problem, order.submission, folder, options, progress)
 
-    def prebuild(
+    def _prebuild(
         self, orders: Sequence[Order], device: Device, options: Options, listener: Listener
     ) -> dict[str, float]:
         builds = {

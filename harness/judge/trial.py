@@ -1,5 +1,6 @@
 """One submission from a fresh worker to a verdict."""
 
+import platform
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,6 @@ from harness.model import CaseResult, Mode, Verdict
 from harness.options import Options
 from harness.protocol import Done, Load
 from harness.requirements import check_requirements
-from harness.sources import shown_path
 from harness.submissions import Submission
 from harness.tasks import Case
 from harness.text import count, memory_size
@@ -55,10 +55,14 @@ class Trial:
                 finally:
                     outcome.build_s = caller.worker.build_s
             if not self.options.ranks and self._printed():
-                outcome.message += f"; its output is in {self.folder.log}"
+                outcome.message += f"; its output is in {self._log}"
         except Failure as failure:
             outcome.verdict, outcome.message = failure.verdict, failure.message
         return outcome
+
+    @property
+    def _log(self) -> str:
+        return f"{self.folder.log}{f' on {platform.node()}' if self.options.on_cluster else ''}"
 
     def _printed(self) -> bool:
         return self.folder.log.stat().st_size > 0
@@ -78,12 +82,12 @@ class Trial:
         reusable = False
         try:
             yield caller
-            reusable = True
+            reusable = not worker.was_cut_short
         except Failure as failure:
             worker.close()
             reusable = not worker.was_cut_short
             if failure.verdict in _LOG_HELPS or (failure.verdict.blames_submission and self._printed()):
-                raise Failure(failure.verdict, f"{failure.message}\nFull log: {self.folder.log}") from None
+                raise Failure(failure.verdict, f"{failure.message}\nFull log: {self._log}") from None
             raise
         finally:
             worker.close()
@@ -145,7 +149,7 @@ class Trial:
                 "eval",
                 self.submission.origin,
                 "--task",
-                shown_path(self.problem.task.folder),
+                self.problem.task.origin,
             ]
             command += ["--device", str(self.device.torch_device), "--case", str(case.number)]
             command += [] if caller.last_seed is None else ["--seed", str(caller.last_seed)]

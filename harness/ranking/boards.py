@@ -38,7 +38,7 @@ def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
     latest: dict[tuple[str, str, str, str], dict[str, Run]] = defaultdict(dict)
     versions: dict[str, str] = {}
     for run in runs:
-        if run.score or run.verdict.blames_submission:
+        if run.counts:
             latest[run.board][run.submission] = run
             versions[run.task] = run.task_version
     versions |= {name: task.version for name, task in tasks.items()}

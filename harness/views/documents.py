@@ -8,6 +8,7 @@ import msgspec
 
 from harness.model import CaseResult, Run
 from harness.ranking.boards import Board, Entry
+from harness.ranking.ratios import Comparison
 from harness.views import figures
 
 
@@ -17,6 +18,10 @@ def eval_json(runs: Iterable[Run], unchanged: Container[str]) -> str:
 
 def board_json(boards: Iterable[Board]) -> str:
     return _encode({"boards": [_board(board) for board in boards]})
+
+
+def compare_json(comparisons: Iterable[Comparison]) -> str:
+    return _encode({"comparisons": list(comparisons)})
 
 
 def _encode(document: dict[str, Any]) -> str:

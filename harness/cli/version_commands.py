@@ -1,0 +1,91 @@
+"""The commands that set one version of a kernel beside another."""
+
+import shlex
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness import api
+from harness.cli.evaluating import Terminal
+from harness.cli.flags import DeviceOption, JsonOption, TaskOption
+from harness.cli.output import err, notify, out, stdout_to_stderr
+from harness.errors import Failure, UsageError
+from harness.references import Reference, resolve_references
+from harness.sources import shown_path, stage
+from harness.submissions import load_submission
+from harness.views.changes import print_comparison, print_diff, print_history
+from harness.views.documents import compare_json
+from harness.views.tables import say
+from harness.workspace import find_workspace, require_workspace
+
+app = typer.Typer()
+
+
+@app.command()
+def compare(
+    submissions: Annotated[
+        list[str], typer.Argument(metavar="A B [...]", help="Names or paths; NAME@N is an earlier version.")
+    ],
+    task: TaskOption = None,
+    device: DeviceOption = "auto",
+    case: Annotated[int | None, typer.Option(metavar="N", help="Time only this case.")] = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Show how the sources differ.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Time submissions in turns, and say whether each is faster than the first."""
+    sides = (
+        [each.load() for each in resolve_references(find_workspace(), submissions, task, notify)]
+        if diff
+        else []
+    )
+    try:
+        with stdout_to_stderr() if as_json else nullcontext(), Terminal(device, as_json) as terminal:
+            comparisons = api.compare(*submissions, task=task, device=device, case=case, listener=terminal)
+    except Failure as failure:
+        say(err, f"{failure.verdict}: {failure.message}\nNothing was compared.", "red")
+        raise typer.Exit(1) from None
+    if as_json:
+        print(compare_json(comparisons))
+    for comparison in [] if as_json else comparisons:
+        print_comparison(out, comparison)
+    for side in sides[1:]:
+        print_diff(err if as_json else out, sides[0], side)
+
+
+@app.command()
+def history(
+    submission: Annotated[str, typer.Argument(help="A name or a path; NAME@N with --save.")],
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if several have the name.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="PATH", help="Write version N's source there.")] = None,
+) -> None:
+    """List a submission's versions, or get one back."""
+    (reference,) = resolve_references(require_workspace(), [submission], task, notify)
+    title = f"{reference.task.name}/{reference.name}"
+    if save:
+        _save(reference, save)
+    elif not reference.versions:
+        say(out, f"{title} has no recorded run. Run `harness eval`.")
+    else:
+        now = load_submission(reference.path).source_hash if reference.path and not reference.chosen else None
+        print_history(out, title, reference.versions, now)
+        example = shlex.quote(f"{title}@{len(reference.versions)}")
+        say(out, f"To get a version back: harness history {example} --save PATH", "dim")
+
+
+def _save(reference: Reference, target: Path) -> None:
+    if not reference.chosen:
+        raise UsageError(f"--save needs a version, such as {reference.name}@1")
+    stored = reference.load()
+    if stored.refusal:
+        raise UsageError(stored.refusal.message)
+    if target.exists() or target.is_symlink():
+        raise UsageError(f"{shown_path(target)} already exists; choose a new path")
+    if target.suffix != ".py":
+        stage(stored.sources, target)
+    elif len(stored.sources) == 1:
+        target.write_bytes(stored.entry.content)
+    else:
+        raise UsageError(f"{reference.label} is several files; give --save a folder's name")
+    say(out, f"Wrote {shown_path(target)}.")

@@ -1,0 +1,66 @@
+"""Whether one submission is faster than another. docs/timing.md gives the reasoning."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from harness.model import Estimate, Run
+from harness.ranking.estimates import SAME_WITHIN, median_estimate
+
+PROCESS_OFFSET_US = 0.25  # two processes read one short kernel up to about this far apart
+
+Finding = Literal["faster", "slower", "same", "cannot tell"]
+
+
+class CaseRatio(Struct, frozen=True):
+    """A submission's time over the baseline's, with a 95% interval."""
+
+    args: dict[str, Any]
+    baseline_us: float
+    median_us: float
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+    finding: Finding
+
+
+class Comparison(Struct, frozen=True):
+    task: str
+    device: str
+    baseline: str
+    submission: str
+    stored: bool  # derived from records, and not measured now
+    cases: tuple[CaseRatio, ...]
+
+
+def paired_ratio(args: dict[str, Any], baseline: Sequence[float], other: Sequence[float]) -> CaseRatio:
+    """Samples at the same place were taken back to back on the same input, so drift cancels."""
+    ratio = median_estimate([theirs / ours for ours, theirs in zip(baseline, other, strict=True)])
+    medians = median_estimate(baseline).median_us, median_estimate(other).median_us
+    return _case_ratio(args, *medians, ratio.median_us, ratio.low_us, ratio.high_us)
+
+
+def stored_ratios(baseline: Run, other: Run) -> tuple[CaseRatio, ...]:
+    """Two runs from one board."""
+    pairs = zip(baseline.cases, other.cases, strict=False)
+    return tuple(_unpaired_ratio(ours.args, ours.time, theirs.time) for ours, theirs in pairs)
+
+
+def _unpaired_ratio(args: dict[str, Any], ours: Estimate, theirs: Estimate) -> CaseRatio:
+    ratios = theirs.median_us / ours.median_us, theirs.low_us / ours.high_us, theirs.high_us / ours.low_us
+    return _case_ratio(args, ours.median_us, theirs.median_us, *ratios)
+
+
+def _case_ratio(
+    args: dict[str, Any], baseline_us: float, median_us: float, ratio: float, low: float, high: float
+) -> CaseRatio:
+    resolution = max(SAME_WITHIN, PROCESS_OFFSET_US / baseline_us)
+    finding: Finding = "cannot tell"
+    if low > 1 and ratio > 1 + resolution:
+        finding = "slower"
+    elif high < 1 and 1 / ratio > 1 + resolution:
+        finding = "faster"
+    elif max(high, 1 / low) <= 1 + SAME_WITHIN:
+        finding = "same"
+    return CaseRatio(args, baseline_us, median_us, ratio, low, high, finding)

@@ -1,0 +1,87 @@
+"""Comparisons, histories and source diffs for the terminal."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+
+from harness.model import Estimate
+from harness.ranking.history import Version
+from harness.ranking.ratios import Comparison
+from harness.submissions import Submission
+from harness.text import case_label
+from harness.views import figures
+from harness.views.tables import print_table, say
+
+MOST_DIFF_LINES = 20_000  # in one file; difflib's time grows with the square
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    where = f"{comparison.task} on {comparison.device}{', stored runs' if comparison.stored else ''}"
+    say(console, f"\n{comparison.submission} against {comparison.baseline} ({where})", "bold")
+    headers = ("case", "baseline µs", "time µs", "ratio", "95% interval", "finding")
+    rows = (
+        (
+            case_label(case.args),
+            figures.microseconds(case.baseline_us),
+            figures.microseconds(case.median_us),
+            f"{case.ratio:.4f}",
+            f"{case.ratio_low:.4f} to {case.ratio_high:.4f}",
+            case.finding,
+        )
+        for case in comparison.cases
+    )
+    print_table(console, headers, rows, left=("case", "finding"))
+
+
+def print_history(
+    console: Console, title: str, versions: Sequence[Version], current_hash: str | None
+) -> None:
+    headers = ("version", "run on", "verdict", "score µs", "95%", "against the one before", "source")
+    for device in dict.fromkeys(run.device.name for version in versions for run in version.runs):
+        say(console, f"\n{title} on {device}", "bold")
+        print_table(
+            console, headers, _history_rows(versions, device, current_hash), left=headers[1:3] + headers[5:]
+        )
+
+
+def _history_rows(versions: Sequence[Version], device: str, current_hash: str | None) -> Iterator[list[str]]:
+    before: dict[tuple[str, ...], tuple[int, Estimate]] = {}
+    for version in versions:
+        if not (runs := [run for run in version.runs if run.device.name == device]):
+            continue
+        run = next((run for run in reversed(runs) if run.counts), runs[-1])
+        times = ["", "", ""]
+        if run.score:
+            times[:2] = figures.microseconds(run.score.median_us), figures.plus_minus(run.score)
+            if run.board in before:
+                number, score = before[run.board]
+                times[2] = f"{figures.change(score, run.score)} version {number}"
+            before[run.board] = version.number, run.score
+        source = version.source_hash[:8] + (" (the file now)" if version.source_hash == current_hash else "")
+        yield [
+            str(version.number),
+            f"{run.finished.astimezone():%Y-%m-%d %H:%M}",
+            run.verdict,
+            *times,
+            source,
+        ]
+
+
+def print_diff(console: Console, before: Submission, after: Submission) -> None:
+    old, new = (
+        {source.name: source.content.decode(errors="replace").splitlines() for source in side.sources}
+        for side in (before, after)
+    )
+    if old == new:
+        say(console, f"\n{before.name} and {after.name} have the same source.")
+    for name in sorted(old.keys() | new.keys()):
+        sides = old.get(name, []), new.get(name, [])
+        if sides[0] != sides[1] and max(map(len, sides)) > MOST_DIFF_LINES:
+            say(console, f"{name} differs, and is over the limit of {MOST_DIFF_LINES:,} lines for a diff.")
+            continue
+        for line in difflib.unified_diff(
+            *sides, f"{before.name}: {name}", f"{after.name}: {name}", lineterm=""
+        ):
+            say(console, line, _DIFF_STYLES.get(line[:1], ""))
