@@ -1,12 +1,15 @@
 """The commands that show what is recorded."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness.cli.flags import JsonOption
 from harness.cli.output import notify, out
+from harness.sources import shown_path
 from harness.standings import Standings
+from harness.text import count
 from harness.views.documents import board_json
 from harness.views.tables import print_board, say
 from harness.workspace import require_workspace
@@ -32,4 +35,28 @@ def board(
     for shown in [] if as_json else boards:
         print_board(out, shown)
     if standings.broken_tasks and not task:
+        raise standings.broken_tasks[0]
+
+
+@app.command()
+def report(
+    folder: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="DIR", help="Where to write it. Default: report/ in the workspace."),
+    ] = None,
+) -> None:
+    """Write the boards, plots and sources as a static site."""
+    from harness.report.folder import check_folder, write_folder
+    from harness.report.site import build_site
+
+    workspace = require_workspace()
+    folder = folder or workspace.root / "report"
+    check_folder(folder, workspace.root)
+    standings = Standings(workspace, notify)
+    write_folder(folder, build_site(workspace, standings))
+    runs = standings.store.runs()
+    if not runs:
+        notify("Nothing is recorded yet. Run `harness eval`.")
+    say(out, f"Wrote a report of {count(len(runs), 'run')}. Open {shown_path(folder / 'index.html')}.")
+    if standings.broken_tasks:
         raise standings.broken_tasks[0]

@@ -1,0 +1,1 @@
+"""The static site that `harness report` writes. docs/report.md describes it."""

@@ -1,0 +1,34 @@
+"""File names made from users' text: plain ASCII, short, and the same from one report to the next."""
+
+import re
+
+from harness.ranking.boards import Board
+from harness.sources import content_hash
+
+MAX_WORD_CHARACTERS = 60
+TAG_DIGITS = 16  # 64 bits: nobody can choose a name that takes over another's page
+
+
+def task_page(task: str) -> str:
+    return f"task-{_slug(task, identity=(task,))}.html"
+
+
+def version_page(task: str, submission: str, number: int) -> str:
+    return f"submission-{_slug(f'{task} {submission}', identity=(task, submission))}-v{number}.html"
+
+
+def board_name(board: Board) -> str:
+    """A current board keeps its name when its task is edited and run again."""
+    identity = (board.task, board.device, board.method, board.task_version if board.stale else "")
+    return _slug(f"{board.task} {board.device}", identity)
+
+
+def plot_file(kind: str, board: Board) -> str:
+    return f"{kind}-{board_name(board)}.svg"
+
+
+def _slug(text: str, identity: tuple[str, ...]) -> str:
+    """The words are for people. The tag tells apart names that differ only in case or punctuation."""
+    words = "-".join(re.findall(r"[a-z0-9_]+", text.lower()))[:MAX_WORD_CHARACTERS]
+    tag = content_hash({"name": ascii(identity).encode()})[:TAG_DIGITS]
+    return f"{words}-{tag}".lstrip("-")
