@@ -9,16 +9,22 @@ endif
 HARNESS := $(PYTHON) -m harness
 include harness/workspace.mk
 
-.PHONY: test lint
-eval submit board test lint: $(SETUP)
+.PHONY: test lint images
+eval submit board report test lint images: $(SETUP)
 
 help::
 	@echo 'make test                            run the tests; those that need a GPU skip without one'
 	@echo 'make lint                            run ruff and mypy'
+	@echo 'make images                          redraw docs/images/ from results/'
 	@echo 'PYTHON=python3 uses that interpreter as it is, instead of making .venv'
 
 test:
 	$(PYTHON) -m pytest $(ARGS)
+
+# Each image has the name that the report gives it.
+images:
+	$(HARNESS) report
+	cp $(patsubst docs/images/%,report/%,$(wildcard docs/images/*.svg)) docs/images/
 
 # Tasks and submissions reuse module names, so mypy takes them a task, and a folder submission, at a time.
 lint:
