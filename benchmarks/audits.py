@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import pynvml
 
-from benchmarks.scratch import RUNGS, Report, scratch_workspace
+from benchmarks.scratch import GPU, RUNGS, Report, scratch_workspace
 
 SIZES = (4096, 16384)
 REPEATS = 8
@@ -43,7 +43,7 @@ def measure_memory(report: Report) -> None:
     card = pynvml.nvmlDeviceGetHandleByIndex(0)
     before = peak = pynvml.nvmlDeviceGetMemoryInfo(card).used
     with scratch_workspace(SIZES) as scratch:
-        judge = scratch.start("eval", "--device=cuda:0", RUNGS / "cuda_float4.py", stdout=subprocess.DEVNULL)
+        judge = scratch.start("eval", f"--device={GPU}", RUNGS / "cuda_float4.py", stdout=subprocess.DEVNULL)
         while judge.poll() is None:
             peak = max(peak, pynvml.nvmlDeviceGetMemoryInfo(card).used)
             time.sleep(0.002)

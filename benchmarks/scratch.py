@@ -6,15 +6,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 RUNGS = REPOSITORY / "submissions" / "grayscale"
+GPU = "cuda:0"
+
+Result = TypeVar("Result")
 
 
 class Scratch:
@@ -23,15 +27,18 @@ class Scratch:
 
     def start(self, *args: str | Path, **options: Any) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, (str(REPOSITORY), os.environ.get("PYTHONPATH"))))
+        own = {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "XDG_CACHE_HOME": str(self.root / "cache")}
         command = [sys.executable, "-m", "harness", *map(str, args)]
-        return subprocess.Popen(command, cwd=self.root, env=os.environ | {"PYTHONPATH": path}, **options)
+        return subprocess.Popen(command, cwd=self.root, env=os.environ | own, **options)
 
-    def evaluate(self, *paths: Path) -> dict[str, Any]:
-        """Each submission's result on the first GPU, by name."""
-        stdout, _ = self.start(
-            "eval", "--json", "--device=cuda:0", *paths, stdout=subprocess.PIPE
-        ).communicate()
-        return {result["submission"]: result for result in json.loads(stdout)["results"]}
+    def document(self, *args: str | Path) -> Any:
+        """What a command prints with --json, on the first GPU."""
+        stdout, _ = self.start(*args, "--json", f"--device={GPU}", stdout=subprocess.PIPE).communicate()
+        return json.loads(stdout or sys.exit(f"`harness {args[0]}` gave no result"))
+
+    def evaluate(self, *args: str | Path) -> dict[str, Any]:
+        """Each submission's result, by name."""
+        return {result["submission"]: result for result in self.document("eval", *args)["results"]}
 
     def add(self, name: str, source: str) -> Path:
         path = self.root / "submissions" / "grayscale" / f"{name}.py"
@@ -44,15 +51,22 @@ class Scratch:
 
 
 @contextmanager
-def scratch_workspace(sizes: Sequence[int]) -> Iterator[Scratch]:
-    """The grayscale task with these sizes ranked, and one test."""
+def scratch_workspace(sizes: Sequence[int] = ()) -> Iterator[Scratch]:
+    """An empty build cache, and the grayscale task: with these sizes ranked and one test, or as shipped."""
     with tempfile.TemporaryDirectory() as folder:
         task = Path(folder, "tasks", "grayscale")
         shutil.copytree(REPOSITORY / "tasks" / "grayscale", task)
-        cases = {"tests": [{"size": 130}], "benchmarks": [{"size": size} for size in sizes]}
-        spec = yaml.safe_load((task / "task.yml").read_bytes()) | cases
-        (task / "task.yml").write_text(yaml.safe_dump(spec | {"cpu": None, "unranked_benchmarks": []}))
+        if sizes:
+            cases = {"tests": [{"size": 130}], "benchmarks": [{"size": size} for size in sizes]}
+            spec = yaml.safe_load((task / "task.yml").read_bytes()) | cases
+            (task / "task.yml").write_text(yaml.safe_dump(spec | {"cpu": None, "unranked_benchmarks": []}))
         yield Scratch(Path(folder))
+
+
+def timed(work: Callable[..., Result], *args: object) -> tuple[float, Result]:
+    started = time.monotonic()
+    result = work(*args)
+    return time.monotonic() - started, result
 
 
 class Report:

@@ -1,4 +1,4 @@
-"""Whether records survive kills and races, and how `harness board` scales.
+"""Whether records survive kills and races, and how quickly `harness board` answers.
 
 python -m benchmarks.store    (CPU only)
 """
@@ -12,7 +12,8 @@ from collections.abc import Iterable
 
 import psutil
 
-from benchmarks.scratch import Report, Scratch, scratch_workspace
+from benchmarks.scratch import REPOSITORY, Report, Scratch, scratch_workspace, timed
+from benchmarks.sources import HONEST
 
 KILLS = 50
 AT_ONCE = 8
@@ -20,11 +21,11 @@ SUBMISSIONS = 4
 CLEAN_UP_S = 2.0
 BOARD_ENTRIES = 200
 BOARD_TARGET_S = 2.0
-HONEST = "from reference import ref_kernel as custom_kernel\n"
+QUICK_TARGET_S = 0.5
 
 
 def start_eval(scratch: Scratch) -> subprocess.Popen[bytes]:
-    return scratch.start("eval", "--device=cpu", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    return scratch.start("eval", "--device=cpu", "--rerun", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
 def harness_processes() -> set[psutil.Process]:
@@ -82,17 +83,22 @@ def board_seconds(scratch: Scratch, total: int) -> float:
     for number in range(len(records), total):
         copy = record | {"id": f"copy-{number}", "submission": f"variant_{number % BOARD_ENTRIES}"}
         (scratch.root / "results" / "runs" / f"copy-{number}.json").write_text(json.dumps(copy))
-    seconds = []
-    for _ in range(5):
-        started = time.monotonic()
-        if scratch.start("board", stdout=subprocess.DEVNULL).wait():
-            raise SystemExit("harness board failed")
-        seconds.append(time.monotonic() - started)
-    return statistics.median(seconds)
+    return command_seconds(scratch, "board")
+
+
+def command_seconds(scratch: Scratch, command: str) -> float:
+    runs = [timed(lambda: scratch.start(command, stdout=subprocess.DEVNULL).wait()) for _ in range(5)]
+    if any(status for _, status in runs):
+        raise SystemExit(f"harness {command} failed")
+    return statistics.median(seconds for seconds, _ in runs)
 
 
 def main() -> None:
     report = Report()
+    for command in ("--help", "board"):
+        seconds = command_seconds(Scratch(REPOSITORY), command)
+        figure = f"harness {command} in this checkout: {seconds:.2f} s"
+        report.line(figure, f"under {QUICK_TARGET_S:g} s", seconds < QUICK_TARGET_S)
     with scratch_workspace([256]) as scratch:
         for number in range(SUBMISSIONS):
             scratch.add(f"honest_{number}", f"{HONEST}# variant {number}\n")
