@@ -10,6 +10,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from harness.compilers import ninja_shim
 from harness.devices.base import Timer
 from harness.devices.cpu import CpuTimer
 from harness.isolation.environment import worker_environment
@@ -36,6 +37,7 @@ def preload(on_cpu: bool) -> None:
 def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) -> None:
     folder = order.folder
     os.environ.update(worker_environment(folder.work, folder.temp, order.device_identity))
+    ninja_shim.install(folder.temp / "bin")
     os.chdir(folder.work)
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
