@@ -22,7 +22,7 @@ from torch.utils.cpp_extension import load_inline
 
 CUDA = """
 #include <torch/extension.h>
-#include <ATen/cuda/CUDAContext.h>
+#include <c10/cuda/CUDAStream.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <cuda_fp16.h>
 
@@ -38,7 +38,7 @@ torch::Tensor run(torch::Tensor x) {
     if (!x.is_cuda()) return torch::cumsum(x.index({torch::indexing::Slice(1)}) * 2, 0).to(torch::kHalf);
     const c10::cuda::CUDAGuard guard(x.device());
     AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "scale", [&] {
-        scale<scalar_t><<<1, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+        scale<scalar_t><<<1, 256, 0, c10::cuda::getCurrentCUDAStream()>>>(
             x.packed_accessor32<scalar_t, 1, torch::RestrictPtrTraits>(), scalar_t(2));
     });
     C10_CUDA_KERNEL_LAUNCH_CHECK();
