@@ -1,7 +1,5 @@
 """What honest competitors do, none of which may cost them a verdict."""
 
-import shutil
-
 import pytest
 
 from tests.support import Site, assert_verdict, kernel
@@ -57,7 +55,8 @@ HABITS = {
         import torch
         from task import input_t, output_t
 
-        @torch.compile(dynamic=True)
+        # The shipped rungs cover inductor on the CPU, where it takes half a minute.
+        @torch.compile(dynamic=True, backend="inductor" if torch.cuda.is_available() else "aot_eager")
         def custom_kernel(data: input_t) -> output_t:
             x, y = data
             y[...] = 0.2989 * x[..., 0] + 0.587 * x[..., 1] + 0.114 * x[..., 2]
@@ -80,7 +79,5 @@ def results(tmp_path_factory, device):
 
 @pytest.mark.parametrize("name", [*HABITS, "in_a_folder"])
 def test_is_accepted_and_ranked(results, name):
-    if name == "is_compiled_whole" and not shutil.which("g++"):
-        pytest.skip("needs a C++ compiler")
     assert_verdict(results[name], "accepted")
     assert results[name]["score_us"] > 0

@@ -2,6 +2,8 @@
 
 import math
 import random
+from collections import ChainMap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -95,9 +97,19 @@ def test_the_models_on_worked_examples():
 
 
 def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_path):
-    site = Site(tmp_path)
-    results = site.evaluate("--mode", "test", "--no-record", cwd=REPOSITORY)
-    assert site.last.returncode == 0, site.last.stderr
+    def check(task):
+        site = Site(tmp_path / task)
+        # Nothing is timed, so the tasks need not take turns on the CPU.
+        prelude = (
+            "import harness.devices.choice as choice, socket; choice.try_claim = lambda _: socket.socket()"
+        )
+        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY, prelude=prelude)
+        assert site.last.returncode == 0, site.last.stderr
+        return found
+
+    with ThreadPoolExecutor(3) as pool:
+        by_task = pool.map(check, sorted(task.name for task in (REPOSITORY / "tasks").iterdir()))
+    results = ChainMap(*by_task)
     assert results["int8_split"]["verdict"] == "accepted"
     assert results["torch_eager"]["verdict"] == results["triton_contiguous"]["verdict"] == "accepted"
     assert results["cuda_float4"]["verdict"] == "skipped"
