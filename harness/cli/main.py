@@ -1,6 +1,8 @@
 """The `harness` command."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from pathlib import Path
@@ -54,6 +56,7 @@ _REMEDIES = {
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # the last collection would take a fifth of a short command's time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
