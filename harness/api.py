@@ -81,15 +81,8 @@ def boards(
     task: str | None = None, *, workspace: str | Path | None = None, listener: Listener | None = None
 ) -> list[Board]:
     """`harness board`, without writing anything."""
-    home = require_workspace(workspace)
-    found = [
-        board
-        for board in Standings(home, (listener or Listener()).notify).boards()
-        if task in (None, board.task)
-    ]
-    if task and not found:
-        home.task(task)  # a misspelt name is an error, not an empty board
-    return found
+    standings = Standings(require_workspace(workspace), (listener or Listener()).notify)
+    return standings.of_task(standings.boards(), task)
 
 
 @contextmanager

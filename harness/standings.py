@@ -30,6 +30,13 @@ class Standings:
                 self.broken_tasks.append(error)
         return build_boards(self.store.runs(), tasks)
 
+    def of_task(self, boards: list[Board], task: str | None) -> list[Board]:
+        """All of them if no task is named."""
+        chosen = [board for board in boards if task in (None, board.task)]
+        if task and not chosen:
+            self._workspace.task(task)  # a misspelt name is an error, not an empty board
+        return chosen
+
     def runs_by_submission(self) -> dict[tuple[str, str], list[Run]]:
         """By task and name, oldest first."""
         grouped: dict[tuple[str, str], list[Run]] = {}

@@ -23,11 +23,8 @@ def board(
     as_json: JsonOption = False,
 ) -> None:
     """Show the boards, and bring leaderboard.yaml up to date."""
-    workspace = require_workspace()
-    standings = Standings(workspace, notify)
-    boards = [board for board in standings.refresh() if task in (None, board.task)]
-    if task and not boards:
-        workspace.task(task)  # a misspelt name is an error, not an empty board
+    standings = Standings(require_workspace(), notify)
+    boards = standings.of_task(standings.refresh(), task)
     if as_json:
         print(board_json(boards))
     elif not boards:

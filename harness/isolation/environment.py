@@ -5,6 +5,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from harness.compilers import ninja_shim
+
 _PASSED_ON = (
     *("LANG", "TZ", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE"),
     *("PYTHONHOME", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE"),
@@ -20,7 +22,7 @@ _PASSED_ON = (
     ),
     *("CUDA_HOME", "CUDA_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_CUDA_ARCH_LIST"),
     *("TRITON_PTXAS_PATH", "TRITON_LIBCUDA_PATH"),
-    "HARNESS_STOCK_BUILDS",
+    ninja_shim.OPT_OUT,
 )
 
 

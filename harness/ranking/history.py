@@ -1,6 +1,6 @@
 """A submission's versions: its distinct sources, numbered from 1 in the order of their first runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.model import Run
@@ -20,3 +20,8 @@ def versions_of(runs: Iterable[Run], task: str, submission: str) -> list[Version
         if (run.task, run.submission) == (task, submission):
             by_source.setdefault(run.source_hash, []).append(run)
     return [Version(number, key, tuple(own)) for number, (key, own) in enumerate(by_source.items(), 1)]
+
+
+def deciding_run(runs: Sequence[Run]) -> Run:
+    """The last that moved a board, or else the last of any kind. `runs` is oldest first."""
+    return next((run for run in reversed(runs) if run.counts), runs[-1])

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from harness.model import Run
 from harness.ranking.boards import Board, Entry, rank_runs
-from harness.ranking.history import Version, versions_of
+from harness.ranking.history import Version, deciding_run, versions_of
 
 Key = TypeVar("Key")
 
@@ -74,11 +74,11 @@ def task_results(
 
 
 def outcomes(runs: Iterable[Run]) -> dict[str, Run]:
-    """On each device, the last run that moved a board, or else the last of any kind."""
-    return {
-        device: next((run for run in reversed(own) if run.score or run.verdict.blames_submission), own[-1])
-        for device, own in _grouped(runs, lambda run: run.device.name).items()
-    }
+    return {device: deciding_run(own) for device, own in _grouped(runs, lambda run: run.device.name).items()}
+
+
+def is_tied(entry: Entry, entries: Sequence[Entry]) -> bool:
+    return sum(other.rank == entry.rank for other in entries) > 1
 
 
 def best_by_author(board: Board) -> list[Entry]:

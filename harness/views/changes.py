@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from harness.model import Estimate
-from harness.ranking.history import Version
+from harness.ranking.history import Version, deciding_run
 from harness.ranking.ratios import Comparison
 from harness.submissions import Submission
 from harness.text import case_label
@@ -51,7 +51,7 @@ def _history_rows(versions: Sequence[Version], device: str, current_hash: str | 
     for version in versions:
         if not (runs := [run for run in version.runs if run.device.name == device]):
             continue
-        run = next((run for run in reversed(runs) if run.counts), runs[-1])
+        run = deciding_run(runs)
         times = ["", "", ""]
         if run.score:
             times[:2] = figures.microseconds(run.score.median_us), figures.plus_minus(run.score)
