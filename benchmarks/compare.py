@@ -4,12 +4,15 @@ python -m benchmarks.compare    (needs a GPU and nvcc)
 """
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.scratch import RUNGS, Report, scratch_workspace, timed
 
 SIZE = 4096  # about 85 µs on an H100
 COMPARISONS = 20
 TARGET_S = 10.0
+TIMED_ALONE = 4
+AT_ONCE = 3  # of the others, which take turns on the GPU but start torch side by side
 
 # The grid goes on for another 1%, over the first pixels again. They have left L2 by then.
 MORE_WORK = {
@@ -32,21 +35,27 @@ def with_extra_work(percent: int) -> str:
 def main() -> None:
     report = Report()
     findings: dict[str, Counter[str]] = {"copy": Counter(), "more": Counter()}
-    seconds = []
     with scratch_workspace([SIZE]) as scratch:
         for name, percent in (("plain", 0), ("copy", 0), ("more", 1)):
             scratch.add(name, f"{with_extra_work(percent)}# {name}\n")
         scratch.evaluate("--mode=test")  # builds them
-        for other in list(findings) * COMPARISONS:
-            took_s, document = timed(scratch.document, "compare", "plain", other)
+
+        def compare(other: str) -> None:
+            document = scratch.document("compare", "plain", other)
             findings[other][document["comparisons"][0]["cases"][0]["finding"]] += 1
-            seconds.append(took_s)
+
+        others = list(findings) * COMPARISONS
+        seconds = [timed(compare, other)[0] for other in others[:TIMED_ALONE]]
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(compare, others[TIMED_ALONE:]))
     copy, more = findings.values()
     report.line(
         f"a copy: {dict(copy)}", "faster or slower at most once", copy["faster"] + copy["slower"] <= 1
     )
     report.line(f"1% more work: {dict(more)}", "slower in 19 or more", more["slower"] >= COMPARISONS - 1)
-    report.line(f"the longest comparison: {max(seconds):.1f} s", f"{TARGET_S:g} s", max(seconds) <= TARGET_S)
+    report.line(
+        f"the longest of {TIMED_ALONE}: {max(seconds):.1f} s", f"{TARGET_S:g} s", max(seconds) <= TARGET_S
+    )
     report.exit()
 
 

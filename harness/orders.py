@@ -1,13 +1,16 @@
 """What an evaluation asks of a judge, here or on another machine, and what it hears back."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from harness.model import DeviceInfo, Run
 from harness.options import Options
 from harness.selection import Job
+from harness.sources import content_hash
 from harness.submissions import Submission
 from harness.tasks import Task
+from harness.toolchain import library_versions
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Order:
     submission: Submission
     author: str
     earlier: tuple[Run, ...] = ()  # runs of this very source that stand if the judge's set-up is theirs
+
+    def build_key(self, device_identity: str) -> str:
+        parts = (self.submission.source_hash, self.task.version, device_identity, sys.prefix)
+        return content_hash({"build": ascii((parts, library_versions())).encode()})
 
 
 class Listener:

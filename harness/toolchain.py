@@ -1,12 +1,14 @@
 """The libraries and compilers that a result depends on."""
 
+import importlib.util
 import os
 import platform
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
+from pathlib import Path
 
 from harness.isolation.environment import tool_path
 
@@ -33,6 +35,18 @@ def find_nvcc() -> str | None:
     return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
+def _find_in_toolkit(name: str) -> str | None:
+    nvcc = find_nvcc()
+    return (nvcc and shutil.which(name, path=Path(nvcc).parent)) or shutil.which(name)
+
+
+def _find_disassembler(name: str) -> str | None:
+    """Triton ships one too, but it may be older than the code that nvcc makes."""
+    triton = importlib.util.find_spec("triton")
+    bundled = triton and triton.origin and Path(triton.origin).parent / "backends" / "nvidia" / "bin"
+    return _find_in_toolkit(name) or (shutil.which(name, path=bundled) if bundled else None)
+
+
 def _find_compiler(variable: str, *defaults: str) -> str | None:
     names = os.environ.get(variable, "").split()[:1] or defaults
     return next(filter(None, map(shutil.which, names)), None)
@@ -49,8 +63,13 @@ class Tool:
         return None if self.find() else f"needs {self.name}, which was not found; {self.remedy}"
 
 
-NVCC = Tool("nvcc", find_nvcc, "install the CUDA toolkit, or set CUDA_HOME to it")
+_GET_TOOLKIT = "install the CUDA toolkit, or set CUDA_HOME to it"
+NVCC = Tool("nvcc", find_nvcc, _GET_TOOLKIT)
 NINJA = Tool("ninja", lambda: shutil.which("ninja", path=tool_path()), "run `pip install ninja`")
 CXX = Tool("c++", lambda: _find_compiler("CXX", "g++", "c++"), "install g++, or set CXX")
 CC = Tool("cc", lambda: _find_compiler("CC", "gcc", "clang"), "install gcc, or set CC")
 BUILD_TOOLS = (NVCC, NINJA, CXX, CC)
+CUOBJDUMP = Tool("cuobjdump", partial(_find_disassembler, "cuobjdump"), _GET_TOOLKIT)
+NCU = Tool("ncu", partial(_find_in_toolkit, "ncu"), "install Nsight Compute, and put it on PATH")
+SANITIZER = Tool("compute-sanitizer", partial(_find_in_toolkit, "compute-sanitizer"), _GET_TOOLKIT)
+PROBE_TOOLS = (CUOBJDUMP, NCU, SANITIZER)

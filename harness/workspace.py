@@ -151,7 +151,7 @@ def create_workspace(root: Path) -> None:
         _copy_folder(bundle / name, root / name)
     shutil.copyfile(_PACKAGE / "workspace.mk", root / "Makefile")
     with (root / ".gitignore").open("a") as ignored:
-        ignored.write("\n__pycache__/\nresults/.lock\n/report/\n*.partial\n")
+        ignored.write("\n__pycache__/\nresults/.lock\n/report/\n/profiles/\n*.partial\n")
 
 
 def _copy_folder(source: Path, target: Path) -> None:

@@ -25,6 +25,8 @@ SMALL_CASES = {
     "cpu": {"tests": [{"size": 6}, {"size": 130}], "benchmarks": [{"size": 768}]},
 }
 HONEST = "from reference import ref_kernel as custom_kernel\n"
+# A prelude for commands that time nothing, so that they need not take turns on the device.
+NO_TURNS = "import harness.devices.choice as choice, socket; choice.try_claim = lambda _: socket.socket()"
 
 needs_landlock = pytest.mark.skipif(
     not isolation_level().endswith("signals"), reason="needs Linux 6.12 with Landlock"

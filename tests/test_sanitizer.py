@@ -1,72 +1,64 @@
-"""The hand-written CUDA and PTX rungs under compute-sanitizer."""
+"""`harness sanitize`, on planted faults and on the hand-written CUDA and PTX rungs."""
 
 import os
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.isolation.environment import tool_path
-from tests.support import REPOSITORY
+from benchmarks.sources import STOCK
+from harness.toolchain import SANITIZER
+from tests.support import NO_TURNS, REPOSITORY, Site
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(bool(SANITIZER.lack), reason=f"{SANITIZER.lack}")]
 
-TOOLS = ("memcheck", "racecheck")
 RUNGS = sorted(
     f"{path.parent.name}/{path.stem}"
-    for kind in ("cuda", "ptx")
-    for path in REPOSITORY.glob(f"submissions/*/{kind}_*.py")
-) + sorted(f"lane64/{path.name}" for path in REPOSITORY.glob("submissions/lane64/*"))
-# Faults that the same set-up must find. name: (rung, its text, what replaces that)
+    for pattern in ("*/cuda_*.py", "*/ptx_*.py", "lane64/*")
+    for path in REPOSITORY.glob(f"submissions/{pattern}")
+)
+# name: (rung or source, its text, what replaces that, the finding, part of the line that it points to)
 PLANTED = {
-    "memcheck": ("grayscale/cuda_float4", "quad >= quads", "quad > quads"),
-    "racecheck": ("sum_i64/cuda_cooperative", "__syncthreads();", ""),
+    "overrun": (
+        "grayscale/cuda_float4",
+        "quad >= quads",
+        "quad > quads",
+        "Invalid __global__ read",
+        "x[3 * quad]",
+    ),
+    "stock": (STOCK, "i < pixels", "i <= pixels", "Invalid __global__ read", "i <= pixels"),
+    "race": ("sum_i64/cuda_cooperative", "__syncthreads();", "", "Race reported", "+="),
+    "triton": ("sum_i64/triton_atomic", " < ", " <= ", "Invalid __global__ read", "tl.load"),
 }
 
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    if not shutil.which("compute-sanitizer"):
-        pytest.skip("needs compute-sanitizer, from the CUDA toolkit")
+    site = Site(tmp_path_factory.mktemp("sanitize"))
+    commands = {rung: [rung] for rung in RUNGS}
+    for name, (rung, old, new, finding, _) in PLANTED.items():
+        task = "grayscale" if rung is STOCK else rung.partition("/")[0]
+        source = rung if rung is STOCK else (REPOSITORY / "submissions" / f"{rung}.py").read_text()
+        tool = "racecheck" if finding == "Race reported" else "memcheck"
+        commands[name] = [site.write(f"{name}.py", source.replace(old, new)), "--task", task, "--tool", tool]
 
-    def sanitize(folder, rung, tools, old="", new=""):
-        file = REPOSITORY / "submissions" / rung / "submission.py"
-        if not file.exists():
-            file = folder / "rung.py"
-            file.write_text((REPOSITORY / "submissions" / f"{rung}.py").read_text().replace(old, new))
-        program = [sys.executable, "-m", "tests.run_unpooled", f"tasks/{rung.partition('/')[0]}", file]
-        sanitizer = ["compute-sanitizer", "--error-exitcode=9", "--target-processes=application-only"]
-        sanitizer += ["--kernel-name-exclude", "kns=_ZN2at"]  # torch's own kernels make the inputs
-        environment = os.environ | {"TORCH_EXTENSIONS_DIR": str(folder), "PATH": tool_path()}
-        options = {
-            "cwd": REPOSITORY,
-            "env": environment,
-            "capture_output": True,
-            "text": True,
-            "timeout": 600,
-        }
-        return {tool: subprocess.run([*sanitizer, f"--tool={tool}", *program], **options) for tool in tools}
+    def sanitize(name):
+        return name, site.run("sanitize", *commands[name], cwd=REPOSITORY, prelude=NO_TURNS)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = {rung: pool.submit(sanitize, tmp_path_factory.mktemp("rung"), rung, TOOLS) for rung in RUNGS}
-        for tool, (rung, old, new) in PLANTED.items():
-            jobs[tool] = pool.submit(sanitize, tmp_path_factory.mktemp("planted"), rung, [tool], old, new)
-    return {name: job.result() for name, job in jobs.items()}
+        return site, dict(pool.map(sanitize, reversed(commands)))
 
 
-@pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("rung", RUNGS)
-def test_a_rung_is_clean(reports, rung, tool):
-    run = reports[rung][tool]
-    assert run.returncode == 0, run.stdout[:3000] + run.stderr[-2000:]
-    assert "ran every test case" in run.stdout
-    assert "ERROR SUMMARY: 0 errors" in run.stdout or "0 hazards displayed" in run.stdout
+def test_a_rung_is_clean(reports, rung):
+    run = reports[1][rung]
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "memcheck: clean" in run.stdout and "racecheck: clean" in run.stdout
 
 
-@pytest.mark.parametrize(
-    ("tool", "finding"), [("memcheck", "Invalid __global__ read"), ("racecheck", "Race reported")]
-)
-def test_a_planted_fault_is_found(reports, tool, finding):
-    assert finding in reports[tool][tool].stdout
+@pytest.mark.parametrize("name", PLANTED)
+def test_a_planted_fault_is_found_at_its_line(reports, name):
+    run, (*_, finding, part) = reports[1][name], PLANTED[name]
+    print(run.stdout, run.stderr)
+    assert run.returncode == 1 and finding in run.stdout
+    lines = enumerate((reports[0].root / f"{name}.py").read_text().splitlines(), 1)
+    assert any(f"{name}.py:{number}: {line.strip()}" in run.stdout for number, line in lines if part in line)

@@ -15,7 +15,7 @@ from reference.dgemm import dgemm
 from reference.grayscale import grayscale
 from reference.row_scan import row_scan
 from reference.sum_i64 import sum_i64
-from tests.support import REPOSITORY, Site
+from tests.support import NO_TURNS, REPOSITORY, Site
 
 
 def problem(name):
@@ -99,11 +99,7 @@ def test_the_models_on_worked_examples():
 def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_path):
     def check(task):
         site = Site(tmp_path / task)
-        # Nothing is timed, so the tasks need not take turns on the CPU.
-        prelude = (
-            "import harness.devices.choice as choice, socket; choice.try_claim = lambda _: socket.socket()"
-        )
-        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY, prelude=prelude)
+        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY, prelude=NO_TURNS)
         assert site.last.returncode == 0, site.last.stderr
         return found
 

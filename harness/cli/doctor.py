@@ -11,7 +11,7 @@ from harness.isolation.builds import open_cache
 from harness.isolation.landlock import isolation_level
 from harness.sources import shown_path
 from harness.text import count
-from harness.toolchain import BUILD_TOOLS, library_versions
+from harness.toolchain import BUILD_TOOLS, PROBE_TOOLS, library_versions
 from harness.workspace import NO_WORKSPACE, find_workspace
 
 OK, LIMITED, BROKEN = "ok", "limited", "broken"
@@ -28,7 +28,7 @@ def examine() -> Iterator[Check]:
         OK, "libraries", ", ".join(f"{name} {version}" for name, version in library_versions().items())
     )
     yield from _gpus()
-    for tool in BUILD_TOOLS:
+    for tool in BUILD_TOOLS + PROBE_TOOLS:
         yield Check(LIMITED if tool.lack else OK, tool.name, tool.find() or f"not found; {tool.remedy}")
     level = isolation_level()
     if level.endswith("signals"):

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import board_commands, eval_commands, task_commands, version_commands
+from harness.cli import board_commands, eval_commands, probe_commands, task_commands, version_commands
 from harness.cli.output import err, out
 from harness.errors import UsageError
 from harness.sources import shown_path
@@ -28,6 +28,7 @@ app = typer.Typer(
 app.add_typer(eval_commands.app)
 app.add_typer(board_commands.app)
 app.add_typer(version_commands.app)
+app.add_typer(probe_commands.app)
 app.add_typer(task_commands.app, name="task")
 
 
@@ -45,7 +46,7 @@ def doctor() -> None:
 
     checks = list(examine())
     for check in checks:
-        say(out, f"{check.state:<9}{check.subject:<13}{check.finding}")
+        say(out, f"{check.state:<9}{check.subject:<19}{check.finding}")
     raise typer.Exit(2 if any(check.state == BROKEN for check in checks) else 0)
 
 

@@ -66,12 +66,19 @@ class AuditMargins:
     ungated_relative: float  # on top of the rest, before the judge suspects a batch that ran with the host
 
 
-class Device(Protocol):
-    """The judge's side of a device."""
+class Hardware(Protocol):
+    """What is known of a device without using it."""
 
     info: DeviceInfo
     torch_device: torch.device
     identity: str  # this very card, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
+
+    def peak_operations_per_s(self, arithmetic: str) -> float | None: ...
+
+
+class Device(Hardware, Protocol):
+    """The judge's side of a device."""
+
     gate_fd: int | None  # None where work cannot be queued behind a gate
     cache_bytes: int
     batch_bytes: int  # the most arena that an audit batch may take
@@ -87,8 +94,6 @@ class Device(Protocol):
         """Finish the judge's work and leave the caches as every timed call finds them."""
 
     def time_us(self, work: Callable[[], object]) -> float: ...
-
-    def peak_operations_per_s(self, arithmetic: str) -> float | None: ...
 
     def throttling(self) -> Iterator[str]: ...
 

@@ -32,13 +32,13 @@ def use_device(option: str, notify: Callable[[str], None], has_own_core: bool = 
     """A cluster gives each job a core, so there the CPU needs no turns."""
     index = choose_gpu(option)
     if index is None:
-        with nullcontext() if has_own_core else _turn(CpuDevice.identity, "the CPU", notify):
+        with nullcontext() if has_own_core else turn_on(CpuDevice.identity, "the CPU", notify):
             yield CpuDevice()
         return
 
     from harness.devices.cuda import card_identity
 
-    with _turn(card_identity(index), f"cuda:{index}", notify):
+    with turn_on(card_identity(index), f"cuda:{index}", notify):
         device = _open_card(index)
         torch.cuda.set_device(index)
         yield device
@@ -58,7 +58,7 @@ def _open_card(index: int) -> Device:
 
 
 @contextmanager
-def _turn(identity: str, label: str, notify: Callable[[str], None]) -> Iterator[None]:
+def turn_on(identity: str, label: str, notify: Callable[[str], None]) -> Iterator[None]:
     if not (claim := try_claim(identity)):
         notify(f"waiting for {label}: another evaluation is using it")
         while not (claim := try_claim(identity)):

@@ -49,12 +49,20 @@ def describe_card(index: int) -> DeviceInfo:
     )
 
 
-class CudaDevice:
+class Card:
     def __init__(self, index: int) -> None:
-        self._index = index
         self.info = describe_card(index)
         self.identity = card_identity(index)
         self.torch_device = torch.device("cuda", index)
+
+    def peak_operations_per_s(self, arithmetic: str) -> float | None:
+        return _PEAK_OPERATIONS.get(self.info.name, {}).get(arithmetic)
+
+
+class CudaDevice(Card):
+    def __init__(self, index: int) -> None:
+        super().__init__(index)
+        self._index = index
         torch.cuda.set_device(index)
         self.cache_bytes = attribute(index, "L2_CACHE_SIZE")
         self.batch_bytes = min(MAX_BATCH_BYTES, self.free_bytes() // 4)
@@ -92,9 +100,6 @@ class CudaDevice:
         end.record()
         end.wait()
         return end.us_since(start)
-
-    def peak_operations_per_s(self, arithmetic: str) -> float | None:
-        return _PEAK_OPERATIONS.get(self.info.name, {}).get(arithmetic)
 
     def throttling(self) -> Iterator[str]:
         return iter(self._monitor.throttling())

@@ -29,6 +29,7 @@ class WorkerOrder:
 
     folder: BuildFolder
     device_identity: str
+    command: tuple[str, ...] = ()  # to run in the worker's place; it must confine itself
 
 
 class Nursery:

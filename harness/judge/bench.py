@@ -1,7 +1,6 @@
 """One turn on one device, in which each order gets a trial and a record, or all are compared."""
 
 import itertools
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -22,8 +21,6 @@ from harness.options import Options
 from harness.orders import Deliver, Listener, Order
 from harness.ranking.ratios import Comparison
 from harness.seeds import secret_seed
-from harness.sources import content_hash
-from harness.toolchain import library_versions
 from harness.unchanged import machine_fingerprint, setup_hash
 
 SLOW_BUILD_S = 10.0  # without torch's headers an extension builds in less
@@ -56,9 +53,8 @@ class Bench:
                         with self._trial(order, device, problem, options, listener) as trial:
                             outcome = trial.run()
                         deliver(place, make_record(trial, outcome, order.author, setups[place]))
-                        _hint_if_slow(
-                            order, outcome.build_s + prebuilt_s.get(_key(order, device), 0), listener
-                        )
+                        ahead_s = prebuilt_s.get(order.build_key(device.identity), 0)
+                        _hint_if_slow(order, outcome.build_s + ahead_s, listener)
         prune_cache(self.cache)
 
     def compare(self, orders: Sequence[Order], options: Options, listener: Listener) -> list[Comparison]:
@@ -84,23 +80,18 @@ class Bench:
         self, order: Order, device: Device, problem: Problem, options: Options, listener: Listener
     ) -> Iterator[Trial]:
         progress = partial(listener.progress, order.submission.name)
-        with claim_folder(self.cache, _key(order, device)) as folder:
+        with claim_folder(self.cache, order.build_key(device.identity)) as folder:
             yield Trial(self.nursery, device, problem, order.submission, folder, options, progress)
 
     def _prebuild(
         self, orders: Sequence[Order], device: Device, options: Options, listener: Listener
     ) -> dict[str, float]:
         builds = {
-            _key(order, device): Build(order, options.limits(order.task))
+            order.build_key(device.identity): Build(order, options.limits(order.task))
             for order in orders
             if worth_prebuilding(order.submission, device.info)
         }
         return prebuild(self.nursery, self.cache, device.info, builds, listener)
-
-
-def _key(order: Order, device: Device) -> str:
-    parts = (order.submission.source_hash, order.task.version, device.identity, sys.prefix)
-    return content_hash({"build": ascii((parts, library_versions())).encode()})
 
 
 def _standing_run(order: Order, setup: str) -> Run | None:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from harness.devices.base import Device
+from harness.devices.base import Hardware
 from harness.errors import Failure
 from harness.judge.trees import named_tensors
 from harness.model import Verdict, Work
@@ -27,7 +27,7 @@ from harness.tracebacks import locate, summarise, with_origins
 
 
 class Problem:
-    def __init__(self, task: Task, device: Device, origins: dict[str, str]) -> None:
+    def __init__(self, task: Task, device: Hardware, origins: dict[str, str]) -> None:
         self.task = task
         self._device = device
         self._origins = origins
@@ -167,7 +167,7 @@ class Problem:
 
 
 @contextmanager
-def open_problem(task: Task, device: Device) -> Iterator[Problem]:
+def open_problem(task: Task, device: Hardware) -> Iterator[Problem]:
     """While this lasts, `task` and `reference` name this task's modules and no other's."""
     names = {Path(source.name).parts[0].removesuffix(".py") for source in task.sources}
 

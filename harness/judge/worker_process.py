@@ -37,6 +37,7 @@ class WorkerProcess:
         gate_fd: int | None,
         folder: BuildFolder,
         submission: Submission,
+        command: tuple[str, ...] = (),
     ) -> None:
         self._folder = folder
         self._submission = submission
@@ -48,7 +49,7 @@ class WorkerProcess:
         self._lifeline, their_lifeline = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with their_line, their_lifeline, folder.log.open("wb") as log:
             fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno(), gate_fd]
-            nursery.spawn(WorkerOrder(folder, device_identity), [fd for fd in fds if fd is not None])
+            nursery.spawn(WorkerOrder(folder, device_identity, command), [fd for fd in fds if fd is not None])
         try:
             keeper, self._pid = PIDS.unpack(self._lifeline.recv(PIDS.size) or b"")
         except Exception:
@@ -102,6 +103,13 @@ class WorkerProcess:
         with self.turn(building):
             self.send(request, *fds)
             return self.receive(kind)
+
+    def wait(self) -> None:
+        """For a worker that is a command, which must end with status 0."""
+        with self.turn():
+            self._lifeline.settimeout(self._run_left_s)
+            if self._lifeline.recv(EXIT_CODE.size, socket.MSG_PEEK) != EXIT_CODE.pack(0):
+                raise EOFError
 
     def close(self) -> None:
         """Returns when the worker and all that it started are gone, and its log is whole."""

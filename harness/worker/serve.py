@@ -1,31 +1,21 @@
 """The worker's loop. Nothing here is trusted: the submission shares this process and can change it."""
 
-import importlib.util
 import io
 import os
 import pickle
 import socket
 import sys
-import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
 
 from harness import protocol
 from harness.devices.base import Arena, Timer
-from harness.errors import Failure
-from harness.model import Verdict
 from harness.protocol import Attach, Batch, Call, Done, InputPlace, Load, Queued, Reply, Request, Returned
-from harness.sources import stage
-from harness.submissions import ENTRY_FILE
 from harness.worker import without_gpu
-from harness.worker.diagnosis import diagnose
+from harness.worker.loading import Kernel, Loader
 from harness.worker.outputs import OutputWriter
-
-_RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
 
 
 class _InputReader(pickle.Unpickler):
@@ -44,15 +34,12 @@ class _InputReader(pickle.Unpickler):
 
 class Server:
     _arena: Arena
-    _kernel: Callable[[Any], Any]
+    _kernel: Kernel
 
     def __init__(self, channel: socket.socket, timer: Timer, folder: Path, on_cpu: bool) -> None:
         self._channel = channel
         self._timer = timer
-        self._folder = folder
-        self._on_cpu = on_cpu
-        self._origins: dict[str, str] = {}
-        self._entry = folder / "submission" / ENTRY_FILE
+        self._loader = Loader(folder, on_cpu)
 
     def serve(self) -> None:
         while True:
@@ -60,9 +47,7 @@ class Server:
             try:
                 self._send(self._answer(request, fds))
             except BaseException as error:
-                traceback.print_exc()
-                entry = self._origins.get(str(self._entry), "the worker")
-                self._send(diagnose(error, self._origins, entry, isinstance(request, Load), self._on_cpu))
+                self._send(self._loader.explain(error, loading=isinstance(request, Load)))
 
     def _answer(self, request: Request, fds: list[int]) -> Reply:
         match request:
@@ -82,19 +67,7 @@ class Server:
     def _load(self, request: Load) -> None:
         if request.architectures:
             os.environ.setdefault("TORCH_CUDA_ARCH_LIST", request.architectures)
-        task_folder = self._folder / "task"
-        # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
-        own = tuple(source for source in request.submission if source.name not in _RESERVED_FILES)
-        self._origins = stage(request.task, task_folder) | stage(own, self._entry.parent)
-        sys.path[:0] = [str(self._entry.parent), str(task_folder)]
-        sys.argv = [str(self._entry)]
-        spec = importlib.util.spec_from_file_location("submission", self._entry)
-        assert spec is not None and spec.loader is not None
-        module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        if not callable(getattr(module, "custom_kernel", None)):
-            raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
-        self._kernel = module.custom_kernel
+        self._kernel = self._loader.load(request.task, request.submission)
 
     def _call(self, call: Call) -> Returned:
         data = _InputReader(call, self._arena).load()

@@ -13,9 +13,10 @@ from pathlib import Path
 from harness.compilers import ninja_shim
 from harness.devices.base import Timer
 from harness.devices.cpu import CpuTimer
+from harness.isolation.builds import BuildFolder
 from harness.isolation.environment import worker_environment
 from harness.isolation.landlock import confine
-from harness.isolation.linux import drop_privileges
+from harness.isolation.linux import drop_capabilities, forbid_new_privileges
 from harness.isolation.nursery import WorkerOrder
 from harness.protocol import SHOW_STACK_SIGNAL
 from harness.worker import without_gpu
@@ -34,19 +35,27 @@ def preload(on_cpu: bool) -> None:
     gc.freeze()  # a collection that walked torch's objects would stall a timed call
 
 
+def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
+    tempfile.tempdir = None
+    sys.dont_write_bytecode = True
+    forbid_new_privileges()
+    if not keep_capabilities:
+        drop_capabilities()
+    confine([folder.work, folder.temp])
+    faulthandler.enable()
+    faulthandler.register(SHOW_STACK_SIGNAL)
+
+
 def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) -> None:
     folder = order.folder
     os.environ.update(worker_environment(folder.work, folder.temp, order.device_identity))
     ninja_shim.install(folder.temp / "bin")
     os.chdir(folder.work)
-    tempfile.tempdir = None
-    sys.dont_write_bytecode = True
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the worker goes first
-    drop_privileges()
-    confine([folder.work, folder.temp])
-    faulthandler.enable()
-    faulthandler.register(SHOW_STACK_SIGNAL)
+    if order.command:
+        os.execv(order.command[0], order.command)
+    confine_to(folder)
 
     timer: Timer
     if gate_fd is None:

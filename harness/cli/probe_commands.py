@@ -1,0 +1,157 @@
+"""The commands that look inside one submission. Their modules load late, to keep `--help` quick."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness.cli.evaluating import Terminal
+from harness.cli.flags import TaskOption
+from harness.cli.output import err, notify, out
+from harness.errors import Failure, UsageError
+from harness.model import Mode
+from harness.options import Options
+from harness.orders import Order
+from harness.references import resolve_references
+from harness.tasks import Case
+from harness.text import count
+from harness.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
+from harness.views.tables import say
+from harness.workspace import find_workspace
+
+if TYPE_CHECKING:
+    from harness.probes.session import Session
+
+app = typer.Typer()
+
+PROFILES = Path("profiles")
+
+Subject = Annotated[str, typer.Argument(help="A name or a path; NAME@N is an earlier version.")]
+GpuOption = Annotated[str, typer.Option(metavar="auto|cuda:N", help="Which GPU.")]
+CaseOption = Annotated[int | None, typer.Option(metavar="N", help="This case, not the last benchmark.")]
+LimitOption = Annotated[float | None, typer.Option(metavar="SECONDS", help="Limit on a run, with its build.")]
+
+
+class Check(StrEnum):
+    MEMCHECK = "memcheck"
+    RACECHECK = "racecheck"
+    SYNCCHECK = "synccheck"
+
+
+@app.command()
+def inspect(
+    submission: Subject,
+    task: TaskOption = None,
+    device: GpuOption = "auto",
+    case: CaseOption = None,
+    timeout: LimitOption = None,
+    ptx: Annotated[bool, typer.Option("--ptx", help="Print each kernel's PTX.")] = False,
+    sass: Annotated[bool, typer.Option("--sass", help="Print each kernel's machine code.")] = False,
+) -> None:
+    """Show what the compiler made of each kernel that a submission launches."""
+    from harness.views.probes import NO_KERNEL, print_code, print_kernel
+
+    with _session(
+        submission, task, Options(device=device, case=case, timeout_s=timeout), CUOBJDUMP
+    ) as session:
+        chosen = session.largest_case()
+        with _working(session, "inspecting"):
+            answer = session.run("inspect", [chosen])
+    _introduce(session, chosen)
+    if not answer.kernels:
+        say(out, NO_KERNEL)
+    for kernel, launches in answer.kernels:
+        print_kernel(out, kernel, launches, answer.choices.get(kernel.launch.name))
+        if kernel.code:
+            print_code(out, kernel.code, ptx, sass)
+
+
+@app.command()
+def profile(
+    submission: Subject,
+    task: TaskOption = None,
+    device: GpuOption = "auto",
+    case: CaseOption = None,
+    timeout: LimitOption = None,
+) -> None:
+    """Time each kernel of one call, and say what limits the longest."""
+    from harness.probes import nsight
+    from harness.probes.session import ToolError
+    from harness.views.probes import print_times
+
+    with _session(submission, task, Options(device=device, case=case, timeout_s=timeout)) as session:
+        chosen, order = session.largest_case(), session.order
+        name = f"{order.task.name}-{order.submission.name}-{order.submission.source_hash[:8]}-{chosen.number}"
+        report = PROFILES / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
+        with _working(session, "profiling"):
+            try:
+                if NCU.lack:
+                    raise ToolError(f"throughput {NCU.lack}")
+                times = nsight.count(session, chosen, report)
+            except ToolError as error:
+                if times := session.run("trace", [chosen]).times:
+                    notify(f"Only times are shown, since {error}")
+    _introduce(session, chosen)
+    print_times(out, times)
+    if times and times[0].compute is not None:
+        first = f", of the first {len(times)} launches," if len(times) == nsight.MOST_LAUNCHES else ""
+        say(out, f"The full report{first} is {report}; ncu-ui opens it.")
+
+
+@app.command()
+def sanitize(
+    submission: Subject,
+    task: TaskOption = None,
+    device: GpuOption = "auto",
+    case: Annotated[int | None, typer.Option(metavar="N", help="This case, not the tests.")] = None,
+    timeout: LimitOption = None,
+    tool: Annotated[list[Check] | None, typer.Option(help="Default: memcheck, then racecheck.")] = None,
+) -> None:
+    """Run the test cases under compute-sanitizer, and tie what it finds to source lines."""
+    from harness.probes import sanitizer
+    from harness.views.probes import print_findings
+
+    options, faulty = Options(Mode.TEST, device, case, timeout_s=timeout), False
+    with _session(submission, task, options, SANITIZER) as session:
+        cases = options.select(session.order.task, "cuda")
+        for check in dict.fromkeys(tool or (Check.MEMCHECK, Check.RACECHECK)):
+            with _working(session, check):
+                findings, failure = sanitizer.sanitize(session, cases, check)
+            if findings:
+                print_findings(out, check, findings)
+                faulty = True
+            if failure:
+                raise failure
+            if not findings:
+                say(out, f"{check}: clean on {count(len(cases), 'case')}", "green")
+    raise typer.Exit(int(faulty))
+
+
+@contextmanager
+def _session(text: str, task: str | None, options: Options, tool: Tool | None = None) -> Iterator["Session"]:
+    from harness.probes.session import open_session
+
+    (reference,) = resolve_references(find_workspace(), [text], task, notify)
+    if tool and tool.lack:
+        raise UsageError(f"this command {tool.lack}")
+    try:
+        with open_session(Order(reference.task, reference.load(), author=""), options, notify) as session:
+            yield session
+    except Failure as failure:
+        say(err, f"{failure.verdict}: {failure.message}", "red")
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def _working(session: "Session", step: str) -> Iterator[None]:
+    with Terminal(session.options.device, as_json=False) as terminal:
+        terminal.progress(session.order.submission.name, step)
+        yield
+
+
+def _introduce(session: "Session", case: Case) -> None:
+    say(out, f"{session.order.submission.name} on {session.hardware.info.name}, {case}")

@@ -1,0 +1,71 @@
+"""`sanitize`: compute-sanitizer's findings, each said once and tied to the user's own lines."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from harness.errors import Failure
+from harness.probes.session import Session
+from harness.probes.source_lines import SourceLine, find_line
+from harness.tasks import Case
+from harness.toolchain import SANITIZER
+
+_PREFIX = "========= "
+_PLACE = re.compile(r"(?:\+0x[0-9a-f]+)? in (/.+?):(\d+)")
+_NOT_A_FINDING = re.compile(r"COMPUTE-SANITIZER|\w+ SUMMARY: |Target application returned an error")
+_CLEAN = re.compile(r"SUMMARY: 0 (?:errors|hazards)")
+_VARYING = re.compile(r"\[\d+ hazards\]")
+
+
+@dataclass
+class Finding:
+    text: str  # of its first occurrence
+    lines: tuple[SourceLine, ...]
+    occurrences: int = 1
+
+
+def sanitize(session: Session, cases: Sequence[Case], tool: str) -> tuple[list[Finding], Failure | None]:
+    """The findings, and how the submission failed if it did. With neither, it is clean."""
+    log = session.folder.root / f"{tool}.txt"
+    options = [f"--tool={tool}", f"--log-file={log}", "--target-processes=application-only"]
+    options += ["--strip-paths=no", "--show-backtrace=device", "--report-api-errors=no"]
+    options += ["--kernel-name-exclude=kns=_ZN2at"]  # torch's own kernels, which also make the inputs
+    log.unlink(missing_ok=True)
+    failure = None
+    try:
+        session.run("sanitize", cases, [str(SANITIZER.find()), *options])
+    except Failure as error:
+        failure = error
+    text = log.read_text(errors="replace") if log.exists() else ""
+    locate = cache(partial(find_line, session.order.submission.sources, session.folder.work))
+    findings = read_findings(text, locate)
+    if not (findings or failure or _CLEAN.search(text)):
+        raise session.tool_error("compute-sanitizer gave no summary")
+    return findings, failure
+
+
+def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> list[Finding]:
+    records: list[list[str]] = []
+    for line in (line.removeprefix(_PREFIX) for line in log.splitlines() if line.startswith(_PREFIX)):
+        if line.startswith(" ") and records:
+            records[-1].append(f"  {line.strip()}")
+        elif line.strip():
+            records.append([line])
+
+    def as_the_user_knows_it(place: re.Match[str]) -> str:
+        line = locate(place[1], int(place[2]))
+        return f" in {line.origin}:{line.number}" if line else f" in {place[1]}:{place[2]}"
+
+    findings: dict[object, Finding] = {}
+    for record in records:
+        if not _NOT_A_FINDING.match(record[0]):
+            text = "\n".join(record)
+            places = [(path, int(number)) for path, number in _PLACE.findall(text)]
+            key = _VARYING.sub("", _PLACE.sub("", record[0])), frozenset(places)
+            if key in findings:
+                findings[key].occurrences += 1
+            else:
+                lines = dict.fromkeys(filter(None, (locate(*place) for place in places)))
+                findings[key] = Finding(_PLACE.sub(as_the_user_knows_it, text), tuple(lines))
+    return list(findings.values())

@@ -1,0 +1,120 @@
+"""The process that a command or an NVIDIA tool watches. It makes its own inputs, as nothing is secret.
+
+python -m harness.probes.subject BUILD_FOLDER
+"""
+
+import copy
+import io
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from harness.devices.cpu import CpuDevice
+from harness.devices.cuda import Card
+from harness.errors import Failure
+from harness.isolation.builds import BuildFolder
+from harness.judge.problem import open_problem
+from harness.model import Verdict
+from harness.probes.inspection import inspect_call
+from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
+from harness.probes.modules import ModuleLog
+from harness.probes.tracing import trace
+from harness.worker.loading import Loader
+from harness.worker.startup import confine_to
+
+SEED = 1
+
+
+class _Input(pickle.Pickler):
+    """Pickled, so that the task's classes in it become those that the submission imports."""
+
+    def __init__(self, data: Any) -> None:
+        self._pickled = io.BytesIO()
+        self._tensors: list[torch.Tensor] = []
+        super().__init__(self._pickled)
+        self.dump(data)
+
+    def persistent_id(self, value: object) -> int | None:
+        if type(value) is not torch.Tensor:
+            return None
+        self._tensors.append(value.detach())
+        return len(self._tensors) - 1
+
+    def fresh_copy(self) -> Any:
+        tensors = copy.deepcopy(self._tensors)  # in one go, which keeps shared storages shared
+
+        class Reader(pickle.Unpickler):
+            def persistent_load(self, place: int) -> torch.Tensor:
+                return tensors[place]
+
+        return Reader(io.BytesIO(self._pickled.getvalue())).load()
+
+
+def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) -> Answer:
+    task, loader, case = request.order.task, Loader(folder.work, request.on_cpu), None
+    finish: Callable[[], None] = (lambda: None) if request.on_cpu else torch.cuda.synchronize
+    answer = Answer(Verdict.ACCEPTED)
+    try:
+        with open_problem(task, CpuDevice() if request.on_cpu else Card(0)) as problem:
+            problem.check_functions()
+            inputs = [(case, _Input(problem.draw(case, SEED))) for case in request.cases]
+    except Failure as failure:
+        return Answer(failure.verdict, failure.message)
+    except torch.OutOfMemoryError:
+        return Answer(Verdict.SKIPPED, "the input does not fit the free memory; choose a smaller --case")
+    try:
+        kernel = loader.load(task.sources, request.order.submission.sources)
+        for case, data in inputs:  # noqa: B007
+
+            def ready_call(data: _Input = data) -> Callable[[], object]:
+                call = partial(kernel, data.fresh_copy())
+                finish()
+                return call
+
+            ready_call()()  # it may build and autotune
+            finish()
+            if modules:
+                answer.kernels, answer.choices = inspect_call(ready_call, modules)
+            elif request.purpose == "trace":
+                answer.times = [KernelTime(launch.name, us) for launch, us in trace(ready_call())]
+            elif request.purpose == "count":
+                _count(ready_call())
+    except BaseException as error:
+        failed = loader.explain(error, loading=case is None)
+        return Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else ""))
+    return answer
+
+
+def _count(call: Callable[[], object]) -> None:
+    """Nsight Compute reads its counters only between these marks."""
+    torch.cuda.profiler.start()
+    call()
+    torch.cuda.synchronize()
+    torch.cuda.profiler.stop()
+
+
+def main(folder: BuildFolder) -> None:
+    request: Request = pickle.loads((folder.root / REQUEST_FILE).read_bytes())
+    # Line tables change no machine code, and bring the PTX along with it.
+    os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
+    if request.purpose == "sanitize":
+        os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool
+    if Path("/tmp/late").exists():
+        torch.cuda.synchronize()
+    confine_to(folder, keep_capabilities=request.purpose == "count")  # the driver may guard its counters
+    modules = ModuleLog() if request.purpose == "inspect" else None
+    if not request.on_cpu:
+        torch.cuda.synchronize()
+    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(Answer()))
+    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(_answer(request, folder, modules)))
+
+
+if __name__ == "__main__":
+    main(BuildFolder(Path(sys.argv[1])))

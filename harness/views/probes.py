@@ -1,0 +1,82 @@
+"""What `inspect`, `profile` and `sanitize` print."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from harness.probes.code import census
+from harness.probes.messages import Code, InspectedKernel, KernelTime
+from harness.probes.nsight import by_kernel, main_limit
+from harness.probes.sanitizer import Finding
+from harness.text import count
+from harness.views import figures
+from harness.views.tables import print_table, say
+
+NAME_CHARACTERS = 72  # a template's name can run to thousands
+NO_KERNEL = "The call launched no kernel."
+
+
+def print_kernel(console: Console, kernel: InspectedKernel, launches: int, choice: str | None) -> None:
+    launch, room, code = kernel.launch, kernel.occupancy, kernel.code
+    say(
+        console, f"\n{_short(launch.name)}" + (f", launched {launches} times" if launches > 1 else ""), "bold"
+    )
+    limit = f", limited by {room.limit}" if room.fraction < 1 else ""
+    facts = {
+        "grid": " × ".join(map(str, launch.grid)),
+        "block": " × ".join(map(str, launch.block)),
+        "registers": f"{launch.registers} a thread",
+        "shared memory": f"{launch.shared_bytes:,} bytes a block",
+        "occupancy": f"{room.fraction:.0%}: {count(room.blocks, 'block')} on a multiprocessor{limit}",
+        **({"autotuner": choice} if choice else {}),
+        **(_code_facts(code) if code else {"code": "could not be read; try the CUDA toolkit's cuobjdump"}),
+    }
+    for label, fact in facts.items():
+        say(console, f"  {label:<15}{fact}")
+
+
+def _code_facts(code: Code) -> dict[str, str]:
+    spills = f"{code.local_bytes:,} bytes a thread, with its stack" if code.local_bytes else "none"
+    return {"spills": spills, "instructions": f"{len(code.sass.splitlines()):,}"} | {
+        kind: ", ".join(f"{number} {name}" for name, number in found.most_common())
+        for kind, found in census(code.sass).items()
+    }
+
+
+def print_code(console: Console, code: Code, ptx: bool, sass: bool) -> None:
+    if ptx:
+        say(console, "\n" + (code.ptx or "It has no PTX: it was compiled without -lineinfo."))
+    if sass:
+        say(console, f"\n{code.sass}")
+
+
+def print_times(console: Console, launches: Sequence[KernelTime]) -> None:
+    if not (kernels := by_kernel(launches)):
+        say(console, NO_KERNEL)
+        return
+    total_us = sum(kernel.us for kernel, _ in kernels)
+    rows = (
+        [_short(kernel.name), str(number), figures.microseconds(kernel.us), f"{kernel.us / total_us:.0%}"]
+        + ["" if part is None else f"{part:.1f}%" for part in (kernel.compute, kernel.memory, kernel.dram)]
+        for kernel, number in kernels
+    )
+    console.print()
+    print_table(console, ("kernel", "launches", "µs", "share", "compute", "memory", "DRAM"), rows, ["kernel"])
+    longest = kernels[0][0]
+    if longest.compute is not None:
+        limit = main_limit(longest.compute, longest.memory or 0, longest.dram or 0)
+        say(console, f"\n{_short(longest.name)} is {limit}.", "bold")
+
+
+def print_findings(console: Console, tool: str, findings: Sequence[Finding]) -> None:
+    say(console, f"{tool}: {count(len(findings), 'finding')}", "red")
+    for finding in findings:
+        again = f"\n  and {finding.occurrences - 1} more like it" if finding.occurrences > 1 else ""
+        say(console, f"\n{finding.text}{again}")
+        for line in finding.lines:
+            say(console, f"  {line.origin}:{line.number}: {line.text}", "bold")
+
+
+def _short(name: str) -> str:
+    name = name.removeprefix("void ")
+    return name if len(name) <= NAME_CHARACTERS else f"{name[: NAME_CHARACTERS - 3]}..."
