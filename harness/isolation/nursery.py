@@ -70,7 +70,7 @@ def start_nursery() -> Iterator[Nursery]:
 def main() -> None:
     die_with_parent()
     from harness.isolation.keeper import keep_worker
-    from harness.worker.startup import preload
+    from harness.worker.startup import preload, preload_for_later
 
     orders = socket.socket(fileno=sys.stdin.fileno())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers need no reaping
@@ -79,10 +79,12 @@ def main() -> None:
         if not message:
             os._exit(0)
         order: WorkerOrder = pickle.loads(message)
-        preload(on_cpu=order.device_identity == "cpu")
+        on_cpu = order.device_identity == "cpu"
+        preload(on_cpu)
         if os.fork() == 0:
             # Replacing standard input also closes the socket, so no worker can order another.
             os.dup2(os.open(os.devnull, os.O_RDONLY), orders.detach())
             keep_worker(order, *fds)
         for fd in fds:
             os.close(fd)
+        preload_for_later(on_cpu)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from harness.errors import Failure
-from harness.probes.session import Session
+from harness.probes.session import Session, ToolError
 from harness.probes.source_lines import SourceLine, find_line
 from harness.tasks import Case
 from harness.toolchain import SANITIZER
@@ -37,6 +37,11 @@ def sanitize(session: Session, cases: Sequence[Case], tool: str) -> tuple[list[F
         session.run("sanitize", cases, [str(SANITIZER.find()), *options])
     except Failure as error:
         failure = error
+    except ToolError as error:
+        said = re.search(r"Error: (.*)", log.read_text(errors="replace")) if log.exists() else None
+        raise (
+            ToolError(f"compute-sanitizer cannot run here: {said[1]} (see {log})") if said else error
+        ) from None
     text = log.read_text(errors="replace") if log.exists() else ""
     locate = cache(partial(find_line, session.order.submission.sources, session.folder.work))
     findings = read_findings(text, locate)

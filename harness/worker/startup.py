@@ -35,6 +35,16 @@ def preload(on_cpu: bool) -> None:
     gc.freeze()  # a collection that walked torch's objects would stall a timed call
 
 
+@cache
+def preload_for_later(on_cpu: bool) -> None:
+    """In the nursery, once the first worker is away. Triton hashes its own files before it compiles."""
+    if not on_cpu:
+        from triton.runtime import cache as triton_cache
+
+        if hash_triton := getattr(triton_cache, "triton_key", None):
+            hash_triton()
+
+
 def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
     tempfile.tempdir = None
     sys.dont_write_bytecode = True
