@@ -45,8 +45,8 @@ def inspected(tmp_path_factory):
 
     def inspect(name):
         where = site.root if name in OWN else REPOSITORY
-        run = site.run("inspect", name, "--ptx", "--sass", cwd=where, prelude=NO_TURNS)
-        return name, run
+        smaller = ["--case=6"] if name in SHIPPED[:4] else []  # size 4096, so that all fit the card at once
+        return name, site.run("inspect", name, "--ptx", "--sass", *smaller, cwd=where, prelude=NO_TURNS)
 
     with ThreadPoolExecutor() as pool:
         return dict(pool.map(inspect, (*OWN, *SHIPPED)))
@@ -63,7 +63,7 @@ def facts(run):
 def test_inspect_shows_a_cuda_kernels_shape_and_its_128_bit_loads(inspected, rung):
     found = facts(inspected[rung])
     assert (found["global loads"], found["global stores"]) == ("3 LDG.128", "1 STG.128")
-    assert (found["grid"], found["block"]) == (f"{16384**2 // 4 // 256} × 1 × 1", "256 × 1 × 1")
+    assert (found["grid"], found["block"]) == (f"{4096**2 // 4 // 256} × 1 × 1", "256 × 1 × 1")
     assert found["spills"] == "none" and found["occupancy"].startswith("100%")
     assert re.search(r"ld\.global\S*\.v4", inspected[rung].stdout) and "LDG.E.128" in inspected[rung].stdout
 

@@ -25,6 +25,7 @@ def inspect_call(
     call()
     torch.cuda.synchronize()
     modules.close()
+    del call  # and with it a copy of the input
     functions, multiprocessor, read_once = modules.by_name(), _multiprocessor(), cache(read_code)
     seen: Counter[str] = Counter()
     kernels: Counter[InspectedKernel] = Counter()

@@ -2,12 +2,14 @@
 
 import dataclasses
 import os
+import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+from harness.probes.code import read_code
 from tests.lane64.emulation import RUNGS, open_rung
 from tests.lane64.modelled import drawn, modelled, results
 
@@ -73,13 +75,14 @@ def test_the_optimiser_strips_a_verbose_program_and_keeps_its_count(lane64):
 
 
 @pytest.mark.parametrize("name", ["multiply_add", "reduction"])
-def test_nvrtc_builds_what_the_translator_writes(lane64, name):
+def test_nvrtc_builds_what_the_translator_writes_and_warps_gather_before_a_barrier(lane64, name):
     program = lane64("reference").generate_input(name, 2, 0, 0)[0]
     with open_rung("compiled", "cpu") as import_module:
         translator = import_module("translator").Translator(
             program, import_module("optimiser").optimise(program)
         )
-        assert import_module("kernel").build_cubin(translator.source(), 90).startswith(b"\x7fELF")
+        sass = read_code("run", import_module("kernel").build_cubin(translator.source(), 90)).sass
+    assert bool(re.search(r"WARPSYNC.*\n(?:.*\n){0,4}.*BAR\.RED", sass)) == program.staged
 
 
 def test_rungs_differ_only_where_they_add_their_idea():

@@ -22,6 +22,11 @@ static __device__ {inlining} Product times(W x, W y) {{
     return product;
 }}
 
+// Inlined after these gotos, the barrier is reached by a warp that ptxas wrongly takes to be converged.
+static __device__ __noinline__ bool regroup(unsigned* arrivals, bool at_barrier) {{
+    return meet(arrivals, at_barrier);
+}}
+
 #define STOP(why) {{ report = why; goto rest; }}
 
 extern "C" __global__ void __launch_bounds__(THREADS) run(Job job) {{
@@ -42,7 +47,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(Job job) {{
         {body}
         rest:
         if (report != AT_BARRIER) resume = -1;
-    }} while (job.staged && meet(job.arrivals, report == AT_BARRIER));
+    }} while (job.staged && regroup(job.arrivals, report == AT_BARRIER));
     if (!lane.exists()) return;
     if (steps > {budget}) steps = {budget}, report = OUT_OF_STEPS;
     job.report[lane.index] = report;

@@ -36,7 +36,7 @@ extension = load_inline(
 def plan(program: Program, device: torch.device) -> Plan:
     optimised, code = optimise(program), []
     for op, a, b, c, sb, sc, im, cost in optimised.code:
-        code += [op | a << 4 | b << 8 | c << 12 | sb << 16 | sc << 28 | cost << 40, im]
+        code += [op | a << 4 | b << 8 | c << 12 | sb << 16 | sc << 32 | cost << 42, im]
     return Plan(program, code, optimised.low, optimised.wires.stop, device)
 
 

@@ -3,10 +3,17 @@
 
 enum { STOP, MAT, ADD, MUL, NEG, EQ, LT, JMP, LD, ST, MOVE, GET, SET };  // as in steps.py
 
-struct alignas(16) Step {
-    u64 op : 4, a : 4, b : 4, c : 4, sb : 12, sc : 12, cost : 24;
+struct Step {
+    unsigned op, a, b, c, sb, sc, cost;
     i64 im;
 };
+
+// By hand: nvcc takes bit-fields apart a byte at a time, which doubles the cost of a step.
+__device__ __forceinline__ Step fetch(const void* code, unsigned pc) {
+    const u64* words = static_cast<const u64*>(code) + 2 * u64(pc);
+    const unsigned low = words[0], high = words[0] >> 32;
+    return {low & 15, low >> 4 & 15, low >> 8 & 15, low >> 12 & 15, low >> 16, high & 1023, high >> 10, i64(words[1])};
+}
 
 // An instruction names its registers at run time, so they cannot be the GPU's own. One-limb registers
 // lie in shared memory, a column to each thread. Wider ones would crowd it, and lie in local memory.
@@ -26,7 +33,7 @@ template <> struct Registers<1> {
 // lane, and a lane that runs out of steps shows no words, so it does not matter where among them it did.
 template <int L>
 __device__ __forceinline__ int step(const Lane<L>& lane, Registers<L>& r, unsigned& pc, i64& steps) {
-    const Step in = static_cast<const Step*>(lane.job.code)[pc++];
+    const Step in = fetch(lane.job.code, pc++);
     steps += in.cost;
     if (steps > lane.job.budget) {
         steps = lane.job.budget;
