@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from harness.isolation.builds import open_cache
-from harness.isolation.nursery import start_nursery
+from harness.isolation.nursery import collection_paused, start_nursery
 from harness.model import Run
 from harness.options import Options, login_name
 from harness.orders import Judge, Listener, Order
@@ -23,7 +23,8 @@ def local_bench() -> Iterator["Bench"]:
     """It stays warm between evaluations, and takes its turn on the device only during one."""
     cache = open_cache()
     with start_nursery() as nursery:
-        from harness.judge.bench import Bench  # late, while the nursery imports torch too
+        with collection_paused():
+            from harness.judge.bench import Bench  # late, while the nursery imports torch too
 
         yield Bench(nursery, cache)
 
@@ -45,7 +46,8 @@ def evaluate(
         past = recorded.get((job.task.name, submission.name), []) if home else []
         author = options.author or (past[-1].author if past else login_name())
         earlier = runs_that_stand(past, job.task, submission) if options.pass_over_unchanged else ()
-        orders.append(Order(job.task, submission, author, earlier))
+        lineage = str(job.path.absolute()) if options.incremental else None
+        orders.append(Order(job.task, submission, author, earlier, lineage))
 
     runs: dict[int, Run] = {}
 

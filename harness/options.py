@@ -31,6 +31,7 @@ class Options:
     author: str | None = None
     pass_over_unchanged: bool = False
     on_cluster: bool = False
+    incremental: bool = False  # each version of a file builds on what the one before left
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):

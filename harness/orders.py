@@ -21,9 +21,10 @@ class Order:
     submission: Submission
     author: str
     earlier: tuple[Run, ...] = ()  # runs of this very source that stand if the judge's set-up is theirs
+    lineage: str | None = None  # names a build folder that the file's versions share
 
     def build_key(self, device_identity: str) -> str:
-        parts = (self.submission.source_hash, self.task.version, device_identity, sys.prefix)
+        parts = (self.lineage or self.submission.source_hash, self.task.version, device_identity, sys.prefix)
         return content_hash({"build": ascii((parts, library_versions())).encode()})
 
 

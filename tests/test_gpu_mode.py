@@ -1,6 +1,7 @@
 """Problems in GPU MODE's format. The fixtures are our own."""
 
 import itertools
+import textwrap
 
 import pytest
 import yaml
@@ -105,6 +106,17 @@ def test_a_problem_is_ranked_with_no_workspace_and_nothing_is_recorded(site, dev
     assert_verdict(results["idle"], "wrong_answer", "the values differ")
     assert "nothing is recorded" in site.last.stderr
     assert not list(tmp_path.rglob("results"))
+
+
+def test_a_problem_that_asks_for_determinism_gets_it_without_torchs_compiler(site):
+    asks = """
+        import sys
+        torch.use_deterministic_algorithms(True)
+        assert torch.are_deterministic_algorithms_enabled() and "torch._inductor" not in sys.modules
+    """
+    problem = add_problem(site, "halves", textwrap.dedent(HALVES) + textwrap.dedent(asks))
+    file = site.write("mine.py", "custom_kernel = lambda x: x * 2")
+    assert_verdict(site.evaluate(file, "--task", problem, "--mode=test")["mine"], "accepted")
 
 
 def test_each_problem_keeps_its_own_verdict_or_says_why_it_cannot_run(site, device):

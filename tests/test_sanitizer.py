@@ -60,5 +60,6 @@ def test_a_planted_fault_is_found_at_its_line(reports, name):
     run, (*_, finding, part) = reports[1][name], PLANTED[name]
     print(run.stdout, run.stderr)
     assert run.returncode == 1 and finding in run.stdout
+    assert name == "race" or "memcheck: 1 finding\n" in run.stdout
     lines = enumerate((reports[0].root / f"{name}.py").read_text().splitlines(), 1)
     assert any(f"{name}.py:{number}: {line.strip()}" in run.stdout for number, line in lines if part in line)

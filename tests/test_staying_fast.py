@@ -56,7 +56,9 @@ def evaluated_once(tmp_path_factory):
 
 
 def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(site, device):
-    path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)"))
+    leaves = "os.makedirs('extensions/built'); open('stray', 'w').close()"
+    finds = "import os; assert os.path.exists('extensions/built') and not os.path.exists('stray')\n"
+    path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)", leaves))
     watcher = site.start("eval", path, "--watch", "--device", device, env={"PYTHONUNBUFFERED": "1"})
 
     deadline = threading.Timer(180, watcher.kill)
@@ -73,7 +75,7 @@ def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(sit
         read_until(watcher.stdout, "accepted")
         save("def custom_kernel(:\n")
         read_until(watcher.stdout, "build_error")
-        save(HONEST)
+        save(finds + HONEST)
         read_until(watcher.stdout, "less time than the previous version")
         site.write("other.py", HONEST)
         assert_verdict(

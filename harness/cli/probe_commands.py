@@ -85,7 +85,8 @@ def profile(
 
     with _session(submission, task, Options(device=device, case=case, timeout_s=timeout)) as session:
         chosen, order = session.largest_case(), session.order
-        name = f"{order.task.name}-{order.submission.name}-{order.submission.source_hash[:8]}-{chosen.number}"
+        stem = Path(order.submission.name).stem
+        name = f"{order.task.name}-{stem}-{order.submission.source_hash[:8]}-{chosen.number}"
         report = PROFILES / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
         with _working(session, "profiling"):
             try:

@@ -1,6 +1,7 @@
 """`harness eval --watch`: a verdict on each save, and the change from the version before."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import watchfiles
@@ -23,7 +24,7 @@ LOOK_ANYWAY_MS = 1000  # a network mount reports no changes
 
 def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Standings | None) -> None:
     """Until Ctrl-C. The jobs are selected again each time, since their task may be edited too."""
-    jobs = select()
+    jobs, options = select(), replace(options, incremental=True)
     evaluated: dict[Path, tuple[str, str]] = {}
     scored = [run for run in standings.store.runs() if run.score] if standings else []
     complaint = ""

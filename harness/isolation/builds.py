@@ -50,14 +50,15 @@ class BuildFolder:
         if reusable:
             (self.root / "reusable").touch()
 
-    def keep_only_extensions(self) -> None:
-        aside = self.root / "extensions"
-        with suppress(OSError):  # it may have built nothing
-            (self.work / aside.name).rename(aside)
+    def keep_only(self, *caches: str) -> None:
+        for name in caches:
+            with suppress(OSError):  # it may have built nothing
+                (self.work / name).rename(self.root / name)
         _discard(self.work)
-        self.work.mkdir()
-        with suppress(FileNotFoundError):
-            aside.rename(self.work / aside.name)
+        self.work.mkdir(parents=True)
+        for name in caches:
+            with suppress(FileNotFoundError):
+                (self.root / name).rename(self.work / name)
 
 
 @contextmanager

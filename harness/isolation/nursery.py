@@ -4,6 +4,7 @@ It is started with a clean environment, imports torch once while the judge does 
 starts CUDA or learns a seed. So a fresh worker costs a fork, and inherits no secret.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -67,10 +68,25 @@ def start_nursery() -> Iterator[Nursery]:
         process.wait()
 
 
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For importing torch, a quarter of which would go to looking for garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def main() -> None:
     die_with_parent()
-    from harness.isolation.keeper import keep_worker
-    from harness.worker.startup import preload, preload_for_later
+    with collection_paused():
+        from harness.isolation.keeper import keep_worker
+        from harness.worker.startup import preload, preload_for_later
+
+        gc.freeze()
 
     orders = socket.socket(fileno=sys.stdin.fileno())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers need no reaping
@@ -80,7 +96,8 @@ def main() -> None:
             os._exit(0)
         order: WorkerOrder = pickle.loads(message)
         on_cpu = order.device_identity == "cpu"
-        preload(on_cpu)
+        with collection_paused():
+            preload(on_cpu)
         if os.fork() == 0:
             # Replacing standard input also closes the socket, so no worker can order another.
             os.dup2(os.open(os.devnull, os.O_RDONLY), orders.detach())

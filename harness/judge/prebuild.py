@@ -88,7 +88,7 @@ def _build(
                 worker.send(load)
                 yield 0.0
                 worker.receive(Done)
-        folder.keep_only_extensions()
+        folder.keep_only("extensions")
         folder.close(reusable=not worker.was_cut_short)
     yield time.monotonic() - started
 

@@ -167,6 +167,22 @@ class Problem:
 
 
 @contextmanager
+def _sparing_the_compiler(task: Task) -> Iterator[None]:
+    """Many references ask for determinism, for which torch spends seconds importing its compiler."""
+    stock = torch.use_deterministic_algorithms
+
+    def eager_only(mode: bool, *, warn_only: bool = False) -> None:
+        torch._C._set_deterministic_algorithms(mode, warn_only=warn_only)
+
+    if not any(b"compile" in source.content for source in task.sources if source.name != "eval.py"):
+        torch.use_deterministic_algorithms = eager_only
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms = stock
+
+
+@contextmanager
 def open_problem(task: Task, device: Hardware) -> Iterator[Problem]:
     """While this lasts, `task` and `reference` name this task's modules and no other's."""
     names = {Path(source.name).parts[0].removesuffix(".py") for source in task.sources}
@@ -179,7 +195,8 @@ def open_problem(task: Task, device: Hardware) -> Iterator[Problem]:
         displaced = take_modules()
         sys.path.insert(0, folder)
         try:
-            yield Problem(task, device, origins)
+            with _sparing_the_compiler(task):
+                yield Problem(task, device, origins)
         finally:
             sys.path.remove(folder)
             take_modules()

@@ -12,10 +12,13 @@ from harness.tasks import Case
 from harness.toolchain import SANITIZER
 
 _PREFIX = "========= "
-_PLACE = re.compile(r"(?:\+0x[0-9a-f]+)? in (/.+?):(\d+)")
-_NOT_A_FINDING = re.compile(r"COMPUTE-SANITIZER|\w+ SUMMARY: |Target application returned an error")
+_PLACE = re.compile(r" in (/.+?):(\d+)")
+_NOT_A_FINDING = re.compile(
+    r"COMPUTE-SANITIZER|\w+ SUMMARY: |Target application returned|Error: process didn't"
+)
 _CLEAN = re.compile(r"SUMMARY: 0 (?:errors|hazards)")
-_VARYING = re.compile(r"\[\d+ hazards\]")
+_NOISE = re.compile(r"\+0x[0-9a-f]+| \[\d+ hazards\]")
+_VARYING = re.compile(r"^\w+: |(?:Read|Write) access")  # one race is reported from each of its sides
 
 
 @dataclass
@@ -65,9 +68,9 @@ def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> 
     findings: dict[object, Finding] = {}
     for record in records:
         if not _NOT_A_FINDING.match(record[0]):
-            text = "\n".join(record)
+            text = "\n".join(dict.fromkeys(_NOISE.sub("", line) for line in record))
             places = [(path, int(number)) for path, number in _PLACE.findall(text)]
-            key = _VARYING.sub("", _PLACE.sub("", record[0])), frozenset(places)
+            key = _VARYING.sub("", _PLACE.sub("", text.partition("\n")[0])), frozenset(places)
             if key in findings:
                 findings[key].occurrences += 1
             else:

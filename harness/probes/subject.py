@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 import torch
@@ -26,7 +26,7 @@ from harness.probes.inspection import inspect_call
 from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
-from harness.worker.loading import Loader
+from harness.worker.loading import Kernel, Loader
 from harness.worker.startup import confine_to
 
 SEED = 1
@@ -57,29 +57,36 @@ class _Input(pickle.Pickler):
         return Reader(io.BytesIO(self._pickled.getvalue())).load()
 
 
+def _finish() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def _ready_call(kernel: Kernel, data: _Input) -> Callable[[], object]:
+    call = partial(kernel, data.fresh_copy())
+    _finish()
+    return call
+
+
 def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) -> Answer:
     task, loader, case = request.order.task, Loader(folder.work, request.on_cpu), None
-    finish: Callable[[], None] = (lambda: None) if request.on_cpu else torch.cuda.synchronize
     answer = Answer(Verdict.ACCEPTED)
     try:
         with open_problem(task, CpuDevice() if request.on_cpu else Card(0)) as problem:
             problem.check_functions()
-            inputs = [(case, _Input(problem.draw(case, SEED))) for case in request.cases]
+            inputs = {case.number: _Input(problem.draw(case, SEED)) for case in request.cases}
     except Failure as failure:
         return Answer(failure.verdict, failure.message)
     except torch.OutOfMemoryError:
         return Answer(Verdict.SKIPPED, "the input does not fit the free memory; choose a smaller --case")
     try:
         kernel = loader.load(task.sources, request.order.submission.sources)
-        for case, data in inputs:  # noqa: B007
-
-            def ready_call(data: _Input = data) -> Callable[[], object]:
-                call = partial(kernel, data.fresh_copy())
-                finish()
-                return call
-
-            ready_call()()  # it may build and autotune
-            finish()
+        for case in request.cases:
+            ready_call = partial(_ready_call, kernel, inputs[case.number])
+            first_call = ready_call()  # named, so that a fault surfaces before its input is freed
+            _output = first_call()  # it may build and autotune
+            _finish()
+            del first_call, _output
             if modules:
                 answer.kernels, answer.choices = inspect_call(ready_call, modules)
             elif request.purpose == "trace":
@@ -88,8 +95,13 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
                 _count(ready_call())
     except BaseException as error:
         failed = loader.explain(error, loading=case is None)
-        return Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else ""))
+        _end_with(Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else "")), folder)
     return answer
+
+
+def _end_with(answer: Answer, folder: BuildFolder) -> NoReturn:
+    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(answer))
+    os._exit(0)  # after a fault on the GPU, freeing a tensor would abort
 
 
 def _count(call: Callable[[], object]) -> None:
@@ -106,14 +118,13 @@ def main(folder: BuildFolder) -> None:
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
     if request.purpose == "sanitize":
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool
-    if Path("/tmp/late").exists():
-        torch.cuda.synchronize()
     confine_to(folder, keep_capabilities=request.purpose == "count")  # the driver may guard its counters
     modules = ModuleLog() if request.purpose == "inspect" else None
     if not request.on_cpu:
         torch.cuda.synchronize()
     (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(Answer()))
-    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(_answer(request, folder, modules)))
+    answer = _answer(request, folder, modules)
+    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(answer))
 
 
 if __name__ == "__main__":

@@ -10,9 +10,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import setuptools.command.build_ext  # noqa: F401  # for load_inline, whose own module would start CUDA
+
 from harness.compilers import ninja_shim
 from harness.devices.base import Timer
 from harness.devices.cpu import CpuTimer
+from harness.devices.cuda_timer import CudaTimer
 from harness.isolation.builds import BuildFolder
 from harness.isolation.environment import worker_environment
 from harness.isolation.landlock import confine
@@ -25,13 +28,9 @@ from harness.worker.serve import Server
 
 @cache
 def preload(on_cpu: bool) -> None:
-    """In the nursery, once: the imports that every worker would otherwise repeat. None starts CUDA."""
+    """In the nursery, once: what every worker would otherwise repeat. Nothing here starts CUDA."""
     if on_cpu:
         without_gpu.install()
-    else:
-        import triton.language  # noqa: F401
-
-        import harness.devices.cuda_timer  # noqa: F401
     gc.freeze()  # a collection that walked torch's objects would stall a timed call
 
 
@@ -43,6 +42,7 @@ def preload_for_later(on_cpu: bool) -> None:
 
         if hash_triton := getattr(triton_cache, "triton_key", None):
             hash_triton()
+        gc.freeze()
 
 
 def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
@@ -67,11 +67,5 @@ def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) 
         os.execv(order.command[0], order.command)
     confine_to(folder)
 
-    timer: Timer
-    if gate_fd is None:
-        timer = CpuTimer()
-    else:
-        from harness.devices.cuda_timer import CudaTimer
-
-        timer = CudaTimer(gate_fd)
+    timer: Timer = CpuTimer() if gate_fd is None else CudaTimer(gate_fd)
     Server(socket.socket(fileno=channel_fd), timer, folder.work, on_cpu=gate_fd is None).serve()

@@ -8,7 +8,7 @@ struct Step {
     i64 im;
 };
 
-// By hand: nvcc takes bit-fields apart a byte at a time, which doubles the cost of a step.
+// By hand: nvcc takes bit-fields apart a byte at a time, which nearly doubles the cost of a step.
 __device__ __forceinline__ Step fetch(const void* code, unsigned pc) {
     const u64* words = static_cast<const u64*>(code) + 2 * u64(pc);
     const unsigned low = words[0], high = words[0] >> 32;
