@@ -1,5 +1,7 @@
 """An evaluation: each job goes to a judge, and its run into the records."""
 
+import functools
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,15 +20,21 @@ if TYPE_CHECKING:
     from harness.judge.bench import Bench
 
 
+@functools.cache
+def _bench_type() -> type["Bench"]:
+    with collection_paused():
+        from harness.judge.bench import Bench  # late, while the nursery imports torch too
+
+        gc.freeze()  # or the collector would catch up in the middle of a trial
+    return Bench
+
+
 @contextmanager
 def local_bench() -> Iterator["Bench"]:
     """It stays warm between evaluations, and takes its turn on the device only during one."""
     cache = open_cache()
     with start_nursery() as nursery:
-        with collection_paused():
-            from harness.judge.bench import Bench  # late, while the nursery imports torch too
-
-        yield Bench(nursery, cache)
+        yield _bench_type()(nursery, cache)
 
 
 def evaluate(

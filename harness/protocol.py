@@ -34,6 +34,7 @@ class Load:
     task: Sources
     submission: Sources
     architectures: str | None = None  # to build for, in a worker that sees no GPU
+    inherits_builds: bool = False  # from another version of the submission
 
 
 @dataclass(frozen=True)

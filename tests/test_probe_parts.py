@@ -145,6 +145,12 @@ def test_sanitizer_findings_are_said_once_in_the_users_lines():
     assert "in /usr/include/x.h:5" in findings[2].text
 
 
+def test_findings_without_line_tables_keep_their_offsets_and_stay_apart():
+    log = "".join(f"========= Invalid read\n=========     at {name}+0x10\n" for name in "aab")
+    found = [(finding.text, finding.occurrences) for finding in read_findings(log, None)]
+    assert found == [("Invalid read\n  at a+0x10", 2), ("Invalid read\n  at b+0x10", 1)]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_each_line_of_an_inline_kernel_is_found_in_the_python_file_though_lines_repeat(tmp_path, seed):
     rng = random.Random(seed)
@@ -172,6 +178,9 @@ def test_a_watched_process_runs_every_case_confined_and_its_failures_are_told_ap
             session.run("sanitize", [small, large], ["/usr/bin/env"])
         with pytest.raises(ToolError, match="could not start CUDA: no driver"):
             session.run("count", [small], ["/bin/sh", "-c", "echo ==ERROR== no driver; echo bye; exit 1"])
+        lingering = kernel("pass", "threading.Thread(target=time.sleep, args=[100]).start()")
+        order = Order(order.task, load_submission(site.write("mine.py", lingering)), "")
+        Session(nursery, CpuDevice(), order, session.folder, Options(timeout_s=60)).run("sanitize", [small])
         hurried = Session(nursery, CpuDevice(), order, session.folder, Options(timeout_s=0.2))
         with pytest.raises(Failure, match="raise --timeout"):
             hurried.run("count", [small], ["/bin/sh", "-c", "sleep 100"])

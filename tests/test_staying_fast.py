@@ -56,8 +56,15 @@ def evaluated_once(tmp_path_factory):
 
 
 def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(site, device):
-    leaves = "os.makedirs('extensions/built'); open('stray', 'w').close()"
-    finds = "import os; assert os.path.exists('extensions/built') and not os.path.exists('stray')\n"
+    leaves = """
+        os.makedirs("extensions/k")
+        for name in ("stray", "extensions/k/main.o", "extensions/k/cuda.cuda.o", "extensions/k/k.so"):
+            open(name, "w").close()
+    """
+    finds = (
+        "import os, triton\nassert triton.knobs.compilation.always_compile\n"
+        "assert os.listdir('extensions/k') == ['main.o'] and not os.path.exists('stray')\n"
+    )
     path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)", leaves))
     watcher = site.start("eval", path, "--watch", "--device", device, env={"PYTHONUNBUFFERED": "1"})
 

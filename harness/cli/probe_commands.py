@@ -17,6 +17,7 @@ from harness.model import Mode
 from harness.options import Options
 from harness.orders import Order
 from harness.references import resolve_references
+from harness.sources import shown_path
 from harness.tasks import Case
 from harness.text import count
 from harness.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from harness.probes.session import Session
 
 app = typer.Typer()
-
-PROFILES = Path("profiles")
 
 Subject = Annotated[str, typer.Argument(help="A name or a path; NAME@N is an earlier version.")]
 GpuOption = Annotated[str, typer.Option(metavar="auto|cuda:N", help="Which GPU.")]
@@ -87,7 +86,9 @@ def profile(
         chosen, order = session.largest_case(), session.order
         stem = Path(order.submission.name).stem
         name = f"{order.task.name}-{stem}-{order.submission.source_hash[:8]}-{chosen.number}"
-        report = PROFILES / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
+        folder = (workspace.root if (workspace := find_workspace()) else Path.cwd()) / "profiles"
+        folder.mkdir(exist_ok=True)
+        report = folder / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
         with _working(session, "profiling"):
             try:
                 if NCU.lack:
@@ -100,7 +101,7 @@ def profile(
     print_times(out, times)
     if times and times[0].compute is not None:
         first = f", of the first {len(times)} launches," if len(times) == nsight.MOST_LAUNCHES else ""
-        say(out, f"The full report{first} is {report}; ncu-ui opens it.")
+        say(out, f"The full report{first} is {shown_path(report)}; ncu-ui opens it.")
 
 
 @app.command()
@@ -128,7 +129,7 @@ def sanitize(
             if failure:
                 raise failure
             if not findings:
-                say(out, f"{check}: clean on {count(len(cases), 'case')}", "green")
+                say(out, f"{check}: clean on {count(len(cases), 'case')}, torch's own kernels aside", "green")
     raise typer.Exit(int(faulty))
 
 

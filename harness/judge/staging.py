@@ -49,10 +49,7 @@ class StagedCall(pickle.Pickler):
         self._declares_roles = problem.declares_roles
         spill = range(start, start + aligned(spill_bytes))
         self._next_free = spill.stop + GUARD_BYTES
-        try:
-            self.dump(data)
-        except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
+        dump_input(self, problem, data)
         self.clear_memo()
         outs = problem.tensors_in_role("out_buffers", data)
         for tensor in outs:
@@ -113,6 +110,13 @@ class StagedCall(pickle.Pickler):
             guards.append((f"before the start of {buffer.name}", arena[before : buffer.start]))
             guards.append((f"past the end of {buffer.name}", arena[buffer.stop : after]))
         return guards
+
+
+def dump_input(pickler: pickle.Pickler, problem: Problem, data: Any) -> None:
+    try:
+        pickler.dump(data)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
 
 
 def aligned(offset: int) -> int:

@@ -99,7 +99,8 @@ class Trial:
         handover_us = self._start(caller)
         caller.worker.impose(self.options.limits(self.problem.task))
         self.progress("importing")
-        caller.worker.ask(Load(self.problem.task.sources, self.submission.sources), Done, building=True)
+        load = Load(self.problem.task.sources, self.submission.sources, None, self.options.incremental)
+        caller.worker.ask(load, Done, building=True)
         return handover_us
 
     def _run_cases(self, caller: Caller, handover_us: float, timed: list[CaseResult]) -> str:

@@ -35,7 +35,6 @@ def count(session: Session, case: Case, kept: Path) -> list[KernelTime]:
     session.run("count", [case], [ncu, *options, f"--export={report}"])
     if not report.exists():
         raise session.tool_error("Nsight Compute wrote no report")
-    kept.parent.mkdir(exist_ok=True)
     shutil.move(report, kept)
     table = subprocess.run(
         [ncu, "--import", kept, "--page=raw", "--csv", "--print-units=base", metrics],

@@ -17,8 +17,8 @@ _NOT_A_FINDING = re.compile(
     r"COMPUTE-SANITIZER|\w+ SUMMARY: |Target application returned|Error: process didn't"
 )
 _CLEAN = re.compile(r"SUMMARY: 0 (?:errors|hazards)")
-_NOISE = re.compile(r"\+0x[0-9a-f]+| \[\d+ hazards\]")
-_VARYING = re.compile(r"^\w+: |(?:Read|Write) access")  # one race is reported from each of its sides
+_NOISE = re.compile(r"\+0x[0-9a-f]+(?= in /)| \[\d+ hazards\]")
+_VARYING = re.compile(r"(?:Read|Write) access")  # one race is reported from each of its sides
 
 
 @dataclass
@@ -70,7 +70,8 @@ def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> 
         if not _NOT_A_FINDING.match(record[0]):
             text = "\n".join(dict.fromkeys(_NOISE.sub("", line) for line in record))
             places = [(path, int(number)) for path, number in _PLACE.findall(text)]
-            key = _VARYING.sub("", _PLACE.sub("", text.partition("\n")[0])), frozenset(places)
+            kind = _VARYING.sub("", _PLACE.sub("", text.partition("\n")[0]))
+            key = kind, frozenset(places or record[1:2])  # with no line tables, its function and offset
             if key in findings:
                 findings[key].occurrences += 1
             else:

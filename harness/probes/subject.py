@@ -8,10 +8,11 @@ import io
 import os
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 import torch
@@ -20,12 +21,14 @@ from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import Card
 from harness.errors import Failure
 from harness.isolation.builds import BuildFolder
-from harness.judge.problem import open_problem
+from harness.judge.problem import Problem, open_problem
+from harness.judge.staging import dump_input
 from harness.model import Verdict
 from harness.probes.inspection import inspect_call
 from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
+from harness.tasks import Case
 from harness.worker.loading import Kernel, Loader
 from harness.worker.startup import confine_to
 
@@ -35,11 +38,11 @@ SEED = 1
 class _Input(pickle.Pickler):
     """Pickled, so that the task's classes in it become those that the submission imports."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, problem: Problem, case: Case) -> None:
         self._pickled = io.BytesIO()
         self._tensors: list[torch.Tensor] = []
         super().__init__(self._pickled)
-        self.dump(data)
+        dump_input(self, problem, problem.draw(case, SEED))
 
     def persistent_id(self, value: object) -> int | None:
         if type(value) is not torch.Tensor:
@@ -74,7 +77,7 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
     try:
         with open_problem(task, CpuDevice() if request.on_cpu else Card(0)) as problem:
             problem.check_functions()
-            inputs = {case.number: _Input(problem.draw(case, SEED)) for case in request.cases}
+            inputs = {case.number: _Input(problem, case) for case in request.cases}
     except Failure as failure:
         return Answer(failure.verdict, failure.message)
     except torch.OutOfMemoryError:
@@ -83,10 +86,11 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
         kernel = loader.load(task.sources, request.order.submission.sources)
         for case in request.cases:
             ready_call = partial(_ready_call, kernel, inputs[case.number])
-            first_call = ready_call()  # named, so that a fault surfaces before its input is freed
-            _output = first_call()  # it may build and autotune
-            _finish()
-            del first_call, _output
+            for _ in range(2 if request.purpose == "sanitize" else 1):  # the first may build and autotune
+                call = ready_call()
+                output = call()
+                _finish()  # a fault must surface before anything is freed
+                del call, output
             if modules:
                 answer.kernels, answer.choices = inspect_call(ready_call, modules)
             elif request.purpose == "trace":
@@ -95,13 +99,13 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
                 _count(ready_call())
     except BaseException as error:
         failed = loader.explain(error, loading=case is None)
-        _end_with(Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else "")), folder)
+        _leave(Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else "")), folder)
+        os._exit(0)  # after a fault on the GPU, freeing a tensor would abort
     return answer
 
 
-def _end_with(answer: Answer, folder: BuildFolder) -> NoReturn:
+def _leave(answer: Answer, folder: BuildFolder) -> None:
     (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(answer))
-    os._exit(0)  # after a fault on the GPU, freeing a tensor would abort
 
 
 def _count(call: Callable[[], object]) -> None:
@@ -122,9 +126,10 @@ def main(folder: BuildFolder) -> None:
     modules = ModuleLog() if request.purpose == "inspect" else None
     if not request.on_cpu:
         torch.cuda.synchronize()
-    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(Answer()))
-    answer = _answer(request, folder, modules)
-    (folder.temp / ANSWER_FILE).write_bytes(msgspec.json.encode(answer))
+    _leave(Answer(), folder)
+    _leave(_answer(request, folder, modules), folder)
+    if any(not thread.daemon for thread in threading.enumerate()[1:]):
+        os._exit(0)  # Python would wait for the submission's threads
 
 
 if __name__ == "__main__":

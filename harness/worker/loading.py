@@ -1,6 +1,7 @@
 """Importing a submission beside its task's modules, and telling its failures in the user's own paths."""
 
 import importlib.util
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -25,6 +26,14 @@ class Loader:
         self._entry = folder / "submission" / ENTRY_FILE
         self._on_cpu = on_cpu
         self._origins: dict[str, str] = {}
+
+    def forget_kernels(self) -> None:
+        """Leave only host code to be reused. Triton's cache misses a constant in another module, and
+        ninja a flag in the environment."""
+        os.environ["TRITON_ALWAYS_COMPILE"] = "1"
+        for pattern in ("*/*.cuda.o", "*/*.so"):
+            for built in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob(pattern):
+                built.unlink()
 
     def load(self, task: Sources, submission: Sources) -> Kernel:
         # `task` and `reference` are always the task's. For any other name, the submission's own file wins.

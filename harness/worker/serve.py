@@ -67,6 +67,8 @@ class Server:
     def _load(self, request: Load) -> None:
         if request.architectures:
             os.environ.setdefault("TORCH_CUDA_ARCH_LIST", request.architectures)
+        if request.inherits_builds:
+            self._loader.forget_kernels()
         self._kernel = self._loader.load(request.task, request.submission)
 
     def _call(self, call: Call) -> Returned:
