@@ -27,7 +27,11 @@ def accepted(scratch: Scratch, mode: str, problem: Path, *files: Path) -> list[b
 
 def passes_theirs(solution: Path) -> bool:
     with tempfile.TemporaryDirectory() as folder:
-        return their_evaluator.passes(solution.parents[2], solution.read_text(), "test", Path(folder))
+        passed = their_evaluator.passes(solution.parents[2], solution.read_text(), "test", Path(folder))
+    print(
+        f"      their evaluator {'passes' if passed else 'fails'} {'/'.join(solution.parts[-5:])}", flush=True
+    )
+    return passed
 
 
 def main() -> None:

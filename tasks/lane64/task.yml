@@ -31,7 +31,7 @@ tests:
   - {program: arithmetic, lanes: 1000, limbs: 16}
   - {program: stops, lanes: 2001, limbs: 1}
   - {program: stops, lanes: 2001, limbs: 16}
-  - {program: random, lanes: 1, limbs: 1}
+  - {program: multiply_add, lanes: 1}
   - {program: random, lanes: 300, limbs: 1}
   - {program: random, lanes: 300, limbs: 4}
   - {program: random, lanes: 300, limbs: 16}
