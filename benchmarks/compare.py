@@ -41,11 +41,16 @@ def main() -> None:
         scratch.evaluate("--mode=test")  # builds them
 
         def compare(other: str) -> None:
-            document = scratch.document("compare", "plain", other)
-            findings[other][document["comparisons"][0]["cases"][0]["finding"]] += 1
+            (case,) = scratch.document("compare", "plain", other)["comparisons"][0]["cases"]
+            findings[other][case["finding"]] += 1
+            print(f"      {other}: {case['ratio']:.4f}, {case['finding']}", flush=True)
 
         others = list(findings) * COMPARISONS
         seconds = [timed(compare, other)[0] for other in others[:TIMED_ALONE]]
+        slowest_s = max(seconds)
+        report.line(
+            f"the longest of {TIMED_ALONE}: {slowest_s:.1f} s", f"{TARGET_S:g} s", slowest_s <= TARGET_S
+        )
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(compare, others[TIMED_ALONE:]))
     copy, more = findings.values()
@@ -53,9 +58,6 @@ def main() -> None:
         f"a copy: {dict(copy)}", "faster or slower at most once", copy["faster"] + copy["slower"] <= 1
     )
     report.line(f"1% more work: {dict(more)}", "slower in 19 or more", more["slower"] >= COMPARISONS - 1)
-    report.line(
-        f"the longest of {TIMED_ALONE}: {max(seconds):.1f} s", f"{TARGET_S:g} s", max(seconds) <= TARGET_S
-    )
     report.exit()
 
 
