@@ -4,15 +4,12 @@ python -m benchmarks.compare    (needs a GPU and nvcc)
 """
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.scratch import RUNGS, Report, scratch_workspace, timed
 
 SIZE = 4096  # about 85 µs on an H100
 COMPARISONS = 20
 TARGET_S = 10.0
-TIMED_ALONE = 4
-AT_ONCE = 3  # of the others, which take turns on the GPU but start torch side by side
 
 # The grid goes on for another 1%, over the first pixels again. They have left L2 by then.
 MORE_WORK = {
@@ -35,29 +32,23 @@ def with_extra_work(percent: int) -> str:
 def main() -> None:
     report = Report()
     findings: dict[str, Counter[str]] = {"copy": Counter(), "more": Counter()}
+    seconds = []
     with scratch_workspace([SIZE]) as scratch:
         for name, percent in (("plain", 0), ("copy", 0), ("more", 1)):
             scratch.add(name, f"{with_extra_work(percent)}# {name}\n")
         scratch.evaluate("--mode=test")  # builds them
-
-        def compare(other: str) -> None:
-            (case,) = scratch.document("compare", "plain", other)["comparisons"][0]["cases"]
+        for other in list(findings) * COMPARISONS:
+            took_s, document = timed(scratch.document, "compare", "plain", other)
+            (case,) = document["comparisons"][0]["cases"]
+            print(f"      {other}: {case['ratio']:.4f}, {case['finding']}, in {took_s:.1f} s", flush=True)
             findings[other][case["finding"]] += 1
-            print(f"      {other}: {case['ratio']:.4f}, {case['finding']}", flush=True)
-
-        others = list(findings) * COMPARISONS
-        seconds = [timed(compare, other)[0] for other in others[:TIMED_ALONE]]
-        slowest_s = max(seconds)
-        report.line(
-            f"the longest of {TIMED_ALONE}: {slowest_s:.1f} s", f"{TARGET_S:g} s", slowest_s <= TARGET_S
-        )
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            list(pool.map(compare, others[TIMED_ALONE:]))
+            seconds.append(took_s)
     copy, more = findings.values()
     report.line(
         f"a copy: {dict(copy)}", "faster or slower at most once", copy["faster"] + copy["slower"] <= 1
     )
     report.line(f"1% more work: {dict(more)}", "slower in 19 or more", more["slower"] >= COMPARISONS - 1)
+    report.line(f"the longest comparison: {max(seconds):.1f} s", f"{TARGET_S:g} s", max(seconds) <= TARGET_S)
     report.exit()
 
 
