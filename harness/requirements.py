@@ -9,6 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.errors import Failure
 from harness.model import DeviceInfo, Verdict
 from harness.sources import SourceFile
+from harness.submissions import Submission
 from harness.toolchain import NVCC, library_versions
 
 _DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
@@ -16,9 +17,11 @@ _ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_
 _EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
 
 
-def check_requirements(entry: SourceFile, device: DeviceInfo) -> None:
-    """Raise `skipped` for the first need that this machine does not meet."""
-    for requirement in _declared(entry):
+def check_can_run(submission: Submission, device: DeviceInfo) -> None:
+    """Raise its refusal, or `skipped` for the first need that this machine does not meet."""
+    if submission.refusal:
+        raise submission.refusal
+    for requirement in _declared(submission.entry):
         if lack := _lack(requirement, device):
             raise Failure(Verdict.SKIPPED, lack)
 

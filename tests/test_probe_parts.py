@@ -185,3 +185,13 @@ def test_a_watched_process_runs_every_case_confined_and_its_failures_are_told_ap
         with pytest.raises(Failure, match="raise --timeout"):
             hurried.run("count", [small], ["/bin/sh", "-c", "sleep 100"])
     assert site.processes() == []
+
+
+def test_a_profiler_that_cannot_start_is_named_as_the_cause(site, tmp_path):
+    order = Order(load_task(site.task), load_submission(site.write("mine.py", kernel("pass"))), "")
+    site.write("stub/sitecustomize.py", "import psutil; psutil.Process.memory_maps = lambda self: []")
+    without_cupti = ["/bin/sh", "-c", f'PYTHONPATH={site.root / "stub"}:$PYTHONPATH exec "$@"', "-"]
+    with start_nursery() as nursery:
+        session = Session(nursery, CpuDevice(), order, BuildFolder(tmp_path / "build"), Options())
+        with pytest.raises(Failure, match=r"^CUPTI did not start; use a build"):
+            session.run("inspect", order.task.cases("cpu")[:1], without_cupti)

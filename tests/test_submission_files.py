@@ -7,8 +7,9 @@ import pytest
 
 from harness.errors import Failure
 from harness.model import DeviceInfo
-from harness.requirements import check_requirements
+from harness.requirements import check_can_run
 from harness.sources import SourceFile
+from harness.submissions import Submission
 from tests.support import HONEST, Site, assert_verdict, kernel
 
 DECLARES = "# harness: requires gpu\n"
@@ -123,7 +124,8 @@ def test_needs_as_people_write_them_on_an_sm_90_card(need, outcome):
         "submission.py", "mine.py", f"# Harness: prose is fine\n# harness: requires {need}".encode()
     )
     try:
-        check_requirements(entry, DeviceInfo(name="card", kind="cuda", method="m", architecture=90))
+        card = DeviceInfo(name="card", kind="cuda", method="m", architecture=90)
+        check_can_run(Submission("mine", "mine.py", (entry,)), card)
         verdict = None
     except Failure as failure:
         verdict = failure.verdict

@@ -81,8 +81,6 @@ class Bench:
     ) -> Iterator[Trial]:
         progress = partial(listener.progress, order.submission.name)
         with claim_folder(self.cache, order.build_key(device.identity)) as folder:
-            if order.lineage:
-                folder.keep_only("extensions", "triton")  # the worker then drops the kernels in them
             yield Trial(self.nursery, device, problem, order.submission, folder, options, progress)
 
     def _prebuild(

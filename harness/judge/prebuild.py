@@ -22,7 +22,7 @@ from harness.model import DeviceInfo
 from harness.options import Limits
 from harness.orders import Listener, Order
 from harness.protocol import Done, Load
-from harness.requirements import check_requirements
+from harness.requirements import check_can_run
 from harness.submissions import Submission
 
 BYTES_PER_BUILD = 4 * 2**30  # nvcc and g++ side by side, each on torch's headers
@@ -38,7 +38,7 @@ def worth_prebuilding(submission: Submission, device: DeviceInfo) -> bool:
     if not submission.mentions("cpp_extension"):
         return False
     try:
-        check_requirements(submission.entry, device)
+        check_can_run(submission, device)
     except Failure:
         return False
     return True

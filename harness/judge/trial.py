@@ -19,7 +19,7 @@ from harness.judge.worker_process import WorkerProcess
 from harness.model import CaseResult, Mode, Verdict
 from harness.options import Options
 from harness.protocol import Done, Load
-from harness.requirements import check_requirements
+from harness.requirements import check_can_run
 from harness.submissions import Submission
 from harness.tasks import Case
 from harness.text import count, memory_size
@@ -70,10 +70,11 @@ class Trial:
     @contextmanager
     def caller(self) -> Iterator[Caller]:
         """A fresh worker, unless the submission or its task cannot run at all."""
-        if self.submission.refusal:
-            raise self.submission.refusal
-        check_requirements(self.submission.entry, self.device.info)
+        check_can_run(self.submission, self.device.info)
         self.problem.check_functions()
+        if self.options.incremental:
+            # The worker then drops the kernels in these. It is confined, so a planted link leads nowhere.
+            self.folder.keep_only("extensions", "triton")
         self.folder.open()
         worker = WorkerProcess(
             self.nursery, self.device.identity, self.device.gate_fd, self.folder, self.submission

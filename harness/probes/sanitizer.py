@@ -38,14 +38,12 @@ def sanitize(session: Session, cases: Sequence[Case], tool: str) -> tuple[list[F
     failure = None
     try:
         session.run("sanitize", cases, [str(SANITIZER.find()), *options])
-    except Failure as error:
+    except (Failure, ToolError) as error:
         failure = error
-    except ToolError as error:
-        said = re.search(r"Error: (.*)", log.read_text(errors="replace")) if log.exists() else None
-        raise (
-            ToolError(f"compute-sanitizer cannot run here: {said[1]} (see {log})") if said else error
-        ) from None
     text = log.read_text(errors="replace") if log.exists() else ""
+    if isinstance(failure, ToolError):
+        said = re.search(r"Error: (.*)", text)
+        raise ToolError(f"compute-sanitizer cannot run here: {said[1]} (see {log})") if said else failure
     locate = cache(partial(find_line, session.order.submission.sources, session.folder.work))
     findings = read_findings(text, locate)
     if not (findings or failure or _CLEAN.search(text)):

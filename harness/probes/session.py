@@ -17,7 +17,7 @@ from harness.model import Verdict
 from harness.options import Limits, Options
 from harness.orders import Order
 from harness.probes.messages import ANSWER_FILE, MAX_ANSWER_BYTES, REQUEST_FILE, Answer, Purpose, Request
-from harness.requirements import check_requirements
+from harness.requirements import check_can_run
 from harness.tasks import Case
 
 if TYPE_CHECKING:
@@ -45,9 +45,7 @@ class Session:
     def run(self, purpose: Purpose, cases: Sequence[Case], tool: Sequence[str] = ()) -> Answer:
         """Raises Failure if the submission or its task fails."""
         submission, folder = self.order.submission, self.folder
-        if submission.refusal:
-            raise submission.refusal
-        check_requirements(submission.entry, self.hardware.info)
+        check_can_run(submission, self.hardware.info)
         folder.open()
         request = Request(purpose, self.order, tuple(cases), on_cpu=self.hardware.info.kind == "cpu")
         (folder.root / REQUEST_FILE).write_bytes(pickle.dumps(request))

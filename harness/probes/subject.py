@@ -123,7 +123,10 @@ def main(folder: BuildFolder) -> None:
     if request.purpose == "sanitize":
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool
     confine_to(folder, keep_capabilities=request.purpose == "count")  # the driver may guard its counters
-    modules = ModuleLog() if request.purpose == "inspect" else None
+    try:
+        modules = ModuleLog() if request.purpose == "inspect" else None
+    except Failure as failure:
+        return _leave(Answer(failure.verdict, failure.message), folder)
     if not request.on_cpu:
         torch.cuda.synchronize()
     _leave(Answer(), folder)
