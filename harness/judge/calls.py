@@ -25,6 +25,7 @@ from harness.text import memory_size
 
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 SPILL_HEADROOM_BYTES = 32 * 2**20  # for outputs whose size depends on the seed
+SLOT_STARTS = range(0, 72 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Caller:
     def begin(self, case: Case) -> None:
         """Size the case's slot from a trial of the reference, and make its first call, which may build."""
         self.case, self.last_seed, self.slot_bytes = case, None, 0
+        self._start, self._starts = 0, itertools.cycle(SLOT_STARTS)
         task = self.problem.task
         seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
         first = next(seeds)
@@ -67,7 +69,7 @@ class Caller:
         self.call(building=True)
 
     def call(self, building: bool = False) -> Reading:
-        draw = self.draw(start=0)
+        draw = self.draw(self._start)
         arena = self.arena(draw.staged.call.slot.stop)
         draw.staged.write(arena)
         self.device.settle()
@@ -82,6 +84,11 @@ class Caller:
         with self.blaming():
             self.verify(draw, read_output(reply.output, draw.staged.call, arena))
         return reply.reading
+
+    def move(self) -> None:
+        """From now on, calls get their buffers at the next place in the arena."""
+        self.arena(SLOT_STARTS[-1] + self.slot_bytes)
+        self._start = next(self._starts)
 
     def draw(self, start: int) -> Draw:
         seed = self.last_seed = next(self._seeds)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from harness.errors import Failure
 from harness.judge.calls import Caller
-from harness.judge.sampling import FEWEST_SAMPLES, TIME_CAP_S, WARM_UP_CALLS, is_enough, summarise
+from harness.judge.sampling import FEWEST_SAMPLES, TIME_CAP_S, is_enough, summarise, warm_up
 from harness.judge.trial import Trial
 from harness.model import Verdict
 from harness.protocol import Reading
@@ -40,12 +40,11 @@ def _time_case(sides: Sequence[Side], case: Case) -> list[CaseRatio]:
         if caller.interpreted:
             raise Failure(Verdict.SKIPPED, f"{trial.submission.origin} uses Triton; timing it needs a GPU")
     trial.progress(f"timing {case}")
-    for _ in range(WARM_UP_CALLS):
-        _round(sides, case)
+    counted = warm_up([caller for _, caller in sides], lambda: _round(sides, case))
     rounds: list[list[Reading]] = []
     deadline = time.monotonic() + TIME_CAP_S[caller.device.info.kind]
     while True:
-        rounds.append(_round(sides, case))
+        rounds.append(next(counted))
         if len(rounds) >= FEWEST_SAMPLES:
             timings = [summarise(readings) for readings in zip(*rounds, strict=True)]
             # Stopping turns on the intervals' widths alone, never on which side is ahead.

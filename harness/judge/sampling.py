@@ -1,8 +1,9 @@
 """How long to sample a case, and which of the worker's readings to charge."""
 
+import itertools
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.judge.calls import Caller
@@ -16,7 +17,9 @@ USUAL_SAMPLES = 20  # before a tight interval is believed
 MOST_SAMPLES = 1000
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
-TIGHT_US = 0.07  # or two ticks of the timer
+TIGHT_US = 0.1  # or three ticks of the timer
+SHORT_US = 40.0  # where its buffers lie moves a kernel's time by about 0.2 µs, which is 0.5% of this
+SAMPLES_AT_ONE_PLACE = 4
 CLEARLY_LONGER_US = 1.5
 THROTTLE_POLL_S = 0.05
 
@@ -32,12 +35,11 @@ class Timing:
 
 def sample(caller: Caller, throttling: set[str]) -> Timing:
     """Sample the current case until its interval is tight, adding what throttles it to `throttling`."""
-    for _ in range(WARM_UP_CALLS):
-        caller.call()
+    rounds = warm_up([caller], lambda: [caller.call()])
     readings: list[Reading] = []
     started = polled = time.monotonic()
     while True:
-        readings.append(caller.call())
+        readings += next(rounds)
         now = time.monotonic()
         if now - polled > THROTTLE_POLL_S:
             throttling.update(caller.device.throttling())
@@ -47,6 +49,21 @@ def sample(caller: Caller, throttling: set[str]) -> Timing:
             out_of_time = now - started > TIME_CAP_S[caller.device.info.kind] or caller.worker.short_of_time
             if out_of_time or is_enough(timing):
                 return timing
+
+
+def warm_up(callers: Sequence[Caller], call_each: Callable[[], list[Reading]]) -> Iterator[list[Reading]]:
+    """Make the warm-up calls, and return the rounds of calls that count."""
+    shortest_us = min(reading.stream_us for _ in range(WARM_UP_CALLS) for reading in call_each())
+
+    def rounds() -> Iterator[list[Reading]]:
+        for done in itertools.count():
+            if shortest_us < SHORT_US and done % SAMPLES_AT_ONE_PLACE == 0:
+                for caller in callers:
+                    caller.move()
+                call_each()  # not counted: new addresses may mean a new graph
+            yield call_each()
+
+    return rounds()
 
 
 def is_enough(timing: Timing) -> bool:

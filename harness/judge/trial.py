@@ -140,7 +140,7 @@ class Trial:
             yield
         except (torch.OutOfMemoryError, MemoryError) as error:
             detail = ". ".join(str(error).split(". ")[:2])
-            size = f" It needs about {memory_size(2 * caller.slot_bytes)}." if caller.slot_bytes else ""
+            size = f" Its buffers take {memory_size(2 * caller.slot_bytes)}." if caller.slot_bytes else ""
             message = f"{case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
             raise Failure(Verdict.SKIPPED, message) from None
         except Failure as failure:

@@ -1,0 +1,53 @@
+"""A short kernel is timed at several addresses, and a long one at one."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from harness.judge.sampling import SAMPLES_AT_ONE_PLACE, WARM_UP_CALLS
+from tests.support import assert_verdict, kernel
+from tests.test_gpu import with_triton
+
+ONE_UNRANKED = {"tests": [{"size": 6}], "unranked_benchmarks": [{"size": 64}], "benchmarks": [{"size": 512}]}
+# Its timer reads as told, but a thousand times that at a new address.
+SLOW_AT_A_NEW_ADDRESS = """
+    from harness.devices.cpu import CpuTimer
+    from harness.protocol import Reading
+    seen = [None, None]
+    CpuTimer.measure = lambda _, call: (call(), Reading({us} * (1 if seen[-1] == seen[-2] else 1000), 1.0))
+"""
+KEEPS_ONE_GRAPH = """
+    if (key := (x.data_ptr(), y.data_ptr(), len(y))) not in graphs:
+        fast(x, y)
+        graphs.clear()
+        graphs[key] = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graphs[key]):
+            fast(x, y)
+    graphs[key].replay()
+    return y
+"""
+
+
+@pytest.mark.parametrize(("us", "stays"), [(5.0, [SAMPLES_AT_ONE_PLACE + 1] * 4), (85.0, [])])
+def test_only_a_short_kernel_is_moved_and_its_first_call_there_is_not_counted(site, us, stays):
+    site.edit_task(cpu=ONE_UNRANKED)
+    body = "seen.append(x.data_ptr()); print(seen[-1]); return ref_kernel(data)"
+    site.add(mine=kernel(body, SLOW_AT_A_NEW_ADDRESS.format(us=us)))
+    patient = "from harness.judge.sampling import TIME_CAP_S; TIME_CAP_S['cpu'] = 60"
+    result = site.evaluate("--case", 1, prelude=patient)["mine"]
+    assert_verdict(result, "accepted")
+    addresses = Path(result["message"].rpartition(" is in ")[2]).read_text().split()
+    visits = [len(list(calls)) for _, calls in itertools.groupby(addresses[1 + WARM_UP_CALLS :])]
+    assert visits[1:] == stays
+    assert len(set(addresses[1 + WARM_UP_CALLS :])) == len(visits)
+    (case,) = result["cases"]
+    assert (case["low_us"], case["high_us"]) == (us, us)
+
+
+@pytest.mark.gpu
+def test_capturing_a_graph_again_at_each_address_is_not_charged(site):
+    site.edit_task(**ONE_UNRANKED)
+    site.add(mine=with_triton(KEEPS_ONE_GRAPH, "graphs = {}"))
+    assert_verdict(site.evaluate(device="cuda:0")["mine"], "accepted")
+    assert [case["includes_host_time"] for case in site.record("mine")["cases"]] == [False, False]
