@@ -36,15 +36,20 @@ def passes_theirs(solution: Path) -> bool:
 
 def main() -> None:
     report, top = Report(), their_evaluator.problems_folder()
-    problems = sorted(path.parent for path in top.glob("*/*/task.yml"))
+    # AMD's come last, when their evaluator is done: they need the whole card's memory.
+    problems = sorted((path.parent for path in top.glob("*/*/task.yml")), reverse=True)
     solutions = {problem: sorted(problem.glob("solutions/*/*.py")) for problem in problems}
     files = [file for own in solutions.values() for file in own]
-    with scratch_workspace() as scratch, ThreadPoolExecutor(AT_ONCE) as pool:
+    with (
+        scratch_workspace() as scratch,
+        ThreadPoolExecutor(AT_ONCE) as pool,
+        ThreadPoolExecutor(AT_ONCE) as their_pool,
+    ):
         own = scratch.add("own_reference", HONEST)
-        in_tests = pool.map(lambda each: accepted(scratch, "test", each, own, *solutions[each]), problems)
         v2 = [problem for problem in problems if problem.parent.name == "pmpp_v2"]
         in_ranked = pool.map(lambda problem: accepted(scratch, "ranked", problem, own)[0], v2)
-        theirs = list(pool.map(passes_theirs, files))
+        in_tests = pool.map(lambda each: accepted(scratch, "test", each, own, *solutions[each]), problems)
+        theirs = list(their_pool.map(passes_theirs, files))
         by_problem, ranked = list(in_tests), list(in_ranked)
     ours = [verdict for verdicts in by_problem for verdict in verdicts[1:]]
     differing = [
