@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from harness.judge.sampling import SAMPLES_AT_ONE_PLACE, WARM_UP_CALLS
-from tests.support import assert_verdict, kernel
+from tests.support import HONEST, assert_verdict, kernel
 from tests.test_gpu import with_triton
 
 ONE_UNRANKED = {"tests": [{"size": 6}], "unranked_benchmarks": [{"size": 64}], "benchmarks": [{"size": 512}]}
+ALL_ARE_SHORT = "import harness.judge.sampling as sampling; sampling.SHORT_US = 1e9"
 # Its timer reads as told, but a thousand times that at a new address.
 SLOW_AT_A_NEW_ADDRESS = """
     from harness.devices.cpu import CpuTimer
@@ -43,6 +44,21 @@ def test_only_a_short_kernel_is_moved_and_its_first_call_there_is_not_counted(si
     assert len(set(addresses[1 + WARM_UP_CALLS :])) == len(visits)
     (case,) = result["cases"]
     assert (case["low_us"], case["high_us"]) == (us, us)
+
+
+def test_a_kernel_that_keeps_to_its_first_buffer_is_told_that_it_moved(site):
+    site.edit_task(cpu=ONE_UNRANKED)
+    body = "if y.data_ptr() == first.setdefault(len(y), y.data_ptr()): ref_kernel(data)\nreturn y"
+    site.add(mine=kernel(body, "first = {}"))
+    result = site.evaluate(prelude=ALL_ARE_SHORT)["mine"]
+    assert_verdict(result, "wrong_answer", "at other addresses than the first", "size=64")
+
+
+def test_a_comparison_with_no_room_to_move_says_so(site):
+    site.add(one=HONEST, two=f"{HONEST}# two")
+    no_room = "from harness.judge.calls import Caller; Caller.move = lambda _: bytes(2**60)"
+    run = site.run("compare", "one", "two", "--device=cpu", prelude=f"{ALL_ARE_SHORT}\n{no_room}")
+    assert "does not fit the free memory" in run.stdout + run.stderr
 
 
 @pytest.mark.gpu

@@ -26,6 +26,7 @@ from harness.text import memory_size
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 SPILL_HEADROOM_BYTES = 32 * 2**20  # for outputs whose size depends on the seed
 SLOT_STARTS = range(0, 72 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
+_MOVED = "\nThis call had its buffers at other addresses than the first. Use those that each call is given."
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Caller:
         """Size the case's slot from a trial of the reference, and make its first call, which may build."""
         self.case, self.last_seed, self.slot_bytes = case, None, 0
         self._start, self._starts = 0, itertools.cycle(SLOT_STARTS)
+        self._circumstance = ""
         task = self.problem.task
         seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
         first = next(seeds)
@@ -81,14 +83,14 @@ class Caller:
             self._seeds = itertools.chain([draw.seed], self._seeds)
             del draw, arena
             return self.call(building)
-        with self.blaming():
+        with self.blaming(self._circumstance):
             self.verify(draw, read_output(reply.output, draw.staged.call, arena))
         return reply.reading
 
     def move(self) -> None:
         """From now on, calls get their buffers at the next place in the arena."""
         self.arena(SLOT_STARTS[-1] + self.slot_bytes)
-        self._start = next(self._starts)
+        self._start, self._circumstance = next(self._starts), _MOVED
 
     def draw(self, start: int) -> Draw:
         seed = self.last_seed = next(self._seeds)

@@ -40,7 +40,7 @@ def _time_case(sides: Sequence[Side], case: Case) -> list[CaseRatio]:
         if caller.interpreted:
             raise Failure(Verdict.SKIPPED, f"{trial.submission.origin} uses Triton; timing it needs a GPU")
     trial.progress(f"timing {case}")
-    counted = warm_up([caller for _, caller in sides], lambda: _round(sides, case))
+    counted = warm_up(lambda: _round(sides, case), lambda: _move(sides, case))
     rounds: list[list[Reading]] = []
     deadline = time.monotonic() + TIME_CAP_S[caller.device.info.kind]
     while True:
@@ -51,6 +51,12 @@ def _time_case(sides: Sequence[Side], case: Case) -> list[CaseRatio]:
             if time.monotonic() > deadline or all(map(is_enough, timings)):
                 first, *others = (timing.samples_us for timing in timings)
                 return [paired_ratio(case.args, first, other) for other in others]
+
+
+def _move(sides: Sequence[Side], case: Case) -> None:
+    for trial, caller in sides:
+        with trial.inside(case, caller):
+            caller.move()
 
 
 def _round(sides: Sequence[Side], case: Case) -> list[Reading]:

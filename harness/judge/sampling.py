@@ -35,7 +35,7 @@ class Timing:
 
 def sample(caller: Caller, throttling: set[str]) -> Timing:
     """Sample the current case until its interval is tight, adding what throttles it to `throttling`."""
-    rounds = warm_up([caller], lambda: [caller.call()])
+    rounds = warm_up(lambda: [caller.call()], caller.move)
     readings: list[Reading] = []
     started = polled = time.monotonic()
     while True:
@@ -51,15 +51,14 @@ def sample(caller: Caller, throttling: set[str]) -> Timing:
                 return timing
 
 
-def warm_up(callers: Sequence[Caller], call_each: Callable[[], list[Reading]]) -> Iterator[list[Reading]]:
+def warm_up(call_each: Callable[[], list[Reading]], move_each: Callable[[], None]) -> Iterator[list[Reading]]:
     """Make the warm-up calls, and return the rounds of calls that count."""
-    shortest_us = min(reading.stream_us for _ in range(WARM_UP_CALLS) for reading in call_each())
+    shortest_us = min(_on_any_stream_us(reading) for _ in range(WARM_UP_CALLS) for reading in call_each())
 
     def rounds() -> Iterator[list[Reading]]:
         for done in itertools.count():
             if shortest_us < SHORT_US and done % SAMPLES_AT_ONE_PLACE == 0:
-                for caller in callers:
-                    caller.move()
+                move_each()
                 call_each()  # not counted: new addresses may mean a new graph
             yield call_each()
 
@@ -82,6 +81,10 @@ def summarise(readings: Sequence[Reading]) -> Timing:
         includes_host_time=2 * sum(reading.late for reading in readings) > len(readings),
         charged_all_streams=all_streams,
     )
+
+
+def _on_any_stream_us(reading: Reading) -> float:
+    return max(reading.stream_us, (reading.context_us or 0) - (reading.idle_lag_us or 0))
 
 
 def _other_streams_work_on(readings: Sequence[Reading]) -> bool:
