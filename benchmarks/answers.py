@@ -29,7 +29,7 @@ def side_by_side(problem: Path, report: Report) -> None:
             verdict = results["stock"]["verdict"]
             report.line(
                 f"{what}: theirs {their_s:.1f} s ({'passed' if passed else 'failed'}), "
-                f"ours {our_s:.1f} s ({verdict}), {their_s / our_s:.1f}× sooner",
+                f"ours {our_s:.1f} s ({verdict}), {their_s / our_s:.2f}× sooner",
                 f"{SOONER_TARGET:g}×",
                 passed and verdict == "accepted" and their_s >= SOONER_TARGET * our_s,
             )
