@@ -16,9 +16,7 @@ AT_ONCE = 5  # only verdicts are read, so start-ups may overlap
 
 
 def accepted(scratch: Scratch, mode: str, problem: Path, *files: Path) -> list[bool]:
-    results = scratch.document("eval", *files, f"--task={problem}", f"--mode={mode}", "--no-record")[
-        "results"
-    ]
+    results = scratch.evaluate(*files, f"--task={problem}", f"--mode={mode}", "--no-record").values()
     for file, result in zip(files, results, strict=True):
         reason, name = result["message"].partition("\n")[0], f"{problem.parent.name}/{problem.name}"
         print(f"      {name}, {file.name}, {mode}: {result['verdict']}. {reason}", flush=True)
@@ -36,7 +34,7 @@ def passes_theirs(solution: Path) -> bool:
 
 def main() -> None:
     report, top = Report(), their_evaluator.problems_folder()
-    # AMD's come last, when their evaluator is done: they need the whole card's memory.
+    # AMD's need the whole card's memory, so they come last, when their evaluator should be done.
     problems = sorted((path.parent for path in top.glob("*/*/task.yml")), reverse=True)
     solutions = {problem: sorted(problem.glob("solutions/*/*.py")) for problem in problems}
     files = [file for own in solutions.values() for file in own]
