@@ -40,8 +40,13 @@ class Scratch:
         """Each submission's result, by name."""
         return {result["submission"]: result for result in self.document("eval", *args)["results"]}
 
-    def add(self, name: str, source: str) -> Path:
-        path = self.root / "submissions" / "grayscale" / f"{name}.py"
+    def add_task(self, name: str, spec: str, reference: str) -> None:
+        (folder := self.root / "tasks" / name).mkdir()
+        (folder / "task.yml").write_text(spec)
+        (folder / "reference.py").write_text(reference)
+
+    def add(self, name: str, source: str, task: str = "grayscale") -> Path:
+        path = self.root / "submissions" / task / f"{name}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source)
         return path

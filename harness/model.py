@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 RECORD_FORMAT = 1
+ONE_STREAM_METHOD = "judge-clock-one-stream/1"  # where the driver cannot make every stream wait
 
 Positive = Annotated[float, Meta(gt=0)]
 
@@ -50,7 +51,7 @@ class Work(Struct, frozen=True, gc=False):
 
 
 class Audit(Struct, frozen=True, gc=False):
-    """What the judge's own clock says of the worker's claim."""
+    """Whether the judge's own clock upholds a case's time, and what it read."""
 
     confirmed: bool
     bound_us: float

@@ -16,14 +16,29 @@ from harness.sources import Sources
 LENGTH_PREFIX = struct.Struct("<Q")
 MAX_REPLY_BYTES = 2**20
 MAX_OUTPUT_DEPTH = 16
-SPILL_ALIGNMENT = 512
 MAX_MESSAGE_CHARACTERS = 4000
 SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
 
 Index = Annotated[int, Meta(ge=0, le=2**48)]
+Address = Annotated[int, Meta(ge=0, le=2**57)]
 Dimensions = Annotated[tuple[Index, ...], Meta(max_length=64)]
 Microseconds = Annotated[float, Meta(gt=0, le=1e12)]
 Name = Annotated[str, Meta(max_length=200)]
+
+
+class Quantizer(Struct, frozen=True):
+    scales: tuple[float, ...]
+    zero_points: tuple[int | float, ...]
+    axis: Index | None  # None where one scale serves the whole tensor
+
+
+class Layout(Struct, frozen=True):
+    """How a tensor's elements lie in the bytes that start at its first one."""
+
+    dtype: Name
+    shape: Dimensions
+    strides: Dimensions
+    quantizer: Quantizer | None = None
 
 
 # Requests
@@ -48,43 +63,44 @@ class Attach:
 class InputPlace:
     """Stands for a tensor in a pickled input."""
 
-    start: int
+    number: int  # a tensor that appears twice stays one object
+    start: int  # of its storage, in the arena
     nbytes: int
-    dtype: str
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    offset: int  # in elements
+    layout: Layout
+    conjugated: bool
+    negated: bool
+    requires_grad: bool
 
 
 @dataclass(frozen=True)
 class Call:
-    """Call the kernel once and time it. Returned tensors that lie elsewhere are copied to the spill."""
+    """Call the kernel behind the gate. Answered twice: `Done` just before the call, then `Returned`."""
 
     pickled_input: bytes
     slot: range
-    spill: range
+    ticket: int  # the value that opens the gate, and that signals the end
+    with_timer: bool
+    poison_free_memory: bool
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Queue the calls behind the judge's gate. Answered twice: `Queued`, then `Done`."""
-
-    calls: tuple[Call, ...]
-    join_streams: bool
+class ReadTimer:
+    """The judge has copied the call's outputs. Answered by a `Reading`."""
 
 
-Request = Load | Attach | Call | Batch
+Request = Load | Attach | Call | ReadTimer
 
 
 # Replies
 
 
 class TensorOutput(Struct, tag=True):
-    dtype: Name
-    shape: Dimensions
+    layout: Layout
     device: Name
-    start: Index | None = None  # None when it is on another device, or too large for the spill
-    strides: Dimensions = ()
+    start: Address | None = None  # None when it is on another device
+    # Names the worker's own memory, in which `start` then counts. None for the arena.
+    handle: Annotated[bytes, Meta(max_length=64)] | None = None
 
 
 class SequenceOutput(Struct, tag=True):
@@ -105,28 +121,21 @@ class PlainOutput(Struct, tag=True):
 Output = TensorOutput | SequenceOutput | DictOutput | PlainOutput
 
 
-class Reading(Struct):
-    """One call on the worker's timer."""
-
-    stream_us: Microseconds
-    host_us: Microseconds
-    late: bool = False  # the start event had fired when the call returned
-    context_us: Microseconds | None = None  # until every stream was idle
-    idle_lag_us: Microseconds | None = None  # how far a context-wide event trails with no other stream busy
-
-
 class Done(Struct, tag=True):
     pass
 
 
 class Returned(Struct, tag=True):
     output: Output
-    reading: Reading
+    finishes_late: bool = False  # work was launched after the end's signal
+
+
+class Reading(Struct, tag=True):
+    """What the worker claims of its last call."""
+
+    device_us: Microseconds | None  # None for a call without the timer
+    host_us: Microseconds
     interpreted: bool
-
-
-class Queued(Struct, tag=True):
-    outputs: list[Output]
 
 
 class Failed(Struct, tag=True):
@@ -138,4 +147,4 @@ class Failed(Struct, tag=True):
             raise ValueError(f"a worker cannot declare {self.verdict}")
 
 
-Reply = Done | Returned | Queued | Failed
+Reply = Done | Returned | Reading | Failed

@@ -18,15 +18,19 @@ def secret_seed(bits: int, with_case_seed: bool) -> int:
 
 
 def draw_seeds(first: int | None, bits: int, with_case_seed: bool) -> Iterator[int]:
-    """Never the same twice. Secret and unrelated, unless a failure is being reproduced from `first`."""
+    """Never the same twice, and odd and even in turn, since that bit chooses the out-buffers' poison.
+
+    They are otherwise secret and unrelated, unless a failure is being reproduced from `first`.
+    """
     source = random.SystemRandom() if first is None else random.Random(first)
     seed = secret_seed(bits, with_case_seed) if first is None else first
+    parity = seed & 1
     used: set[int] = set()
     while len(used) < 2**bits:
         if seed not in used:
             used.add(seed)
             yield seed
-        seed = sibling_seed(seed, bits, source)
+        seed = sibling_seed(seed, bits, source) & ~1 | (parity ^ len(used)) & 1
 
 
 def sibling_seed(seed: int, bits: int, source: random.Random) -> int:

@@ -52,6 +52,14 @@ class Site:
         path = self.task / "task.yml"
         path.write_text(yaml.safe_dump(yaml.safe_load(path.read_bytes()) | keys))
 
+    def run_in_judge(self, code):
+        """The task's code is the way into the judge."""
+        with (self.task / "reference.py").open("a") as reference:
+            reference.write(f"\n{textwrap.dedent(code)}\n")
+
+    def set_in_judge(self, **constants):
+        self.run_in_judge(f"from harness.judge.timing import sampling; vars(sampling).update({constants!r})")
+
     def write(self, path, content):
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -136,7 +144,7 @@ def make_run(submission, score_us, minute=0, spread=0.0001, **fields):
         "mode": Mode.RANKED,
         "verdict": Verdict.ACCEPTED,
         "message": "",
-        "device": DeviceInfo(name="card", kind="cuda", method="context-events/1"),
+        "device": DeviceInfo(name="card", kind="cuda", method="judge-clock/1"),
         "isolation": "process",
         "libraries": {},
         "score": score,

@@ -4,8 +4,8 @@ import random
 import pytest
 import torch
 
-from harness.judge import values
-from harness.judge.values import Expectation
+from harness.judge.checking import values
+from harness.judge.checking.values import Expectation
 from harness.task_schema import Tolerance
 
 TOLERANCE = Tolerance(rtol=1e-2, atol=1e-2)

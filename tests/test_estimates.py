@@ -2,16 +2,27 @@ import random
 
 import pytest
 
-from harness.devices.base import AuditMargins
 from harness.devices.cuda_monitor import throttle_reasons
-from harness.judge.batches import Window
-from harness.judge.findings import byte_floor_us, weigh
-from harness.judge.sampling import is_enough, summarise
+from harness.judge.timing.sampling import is_enough
+from harness.judge.timing.summary import EmptyWindows, byte_floor_us, summarise
+from harness.judge.timing.window import Observation
 from harness.model import Estimate
 from harness.protocol import Reading
 from harness.ranking.estimates import median_estimate, score_estimate
+from harness.ranking.ratios import indistinguishable, paired_ratio
 
-H100 = AuditMargins(relative=0.02, per_call_us=11.0, per_batch_us=25.0, ungated_relative=0.0)
+EXCESS_US, MARGIN_US, EVENTS_US = 8.0, 1.5, 6.0
+
+
+def seen(claim_us, window_us, waited=False, intruded=False):
+    return Observation(window_us + EXCESS_US, 5000.0, Reading(claim_us, 1.0, False), waited, intruded)
+
+
+def ranked(rng, true_us, scale=1.0, events_us=EVENTS_US, count=40, **how):
+    """A worker on a noisy clock, which scales its claims and may leave its events out."""
+    timed = [seen(scale * true_us, true_us + events_us + rng.gauss(0, 0.5), **how) for _ in range(count)]
+    untimed = [seen(None, true_us + rng.gauss(0, 0.5), **how) for _ in range(10)]
+    return summarise(timed, untimed, EXCESS_US, MARGIN_US)
 
 
 @pytest.mark.parametrize(("count", "low", "high"), [(6, 1, 6), (10, 2, 9), (20, 6, 15), (100, 40, 61)])
@@ -43,7 +54,9 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
     rng = random.Random(1)
 
     def timing(count, noise):
-        return summarise([Reading(100 + rng.gauss(0, noise), 1.0) for _ in range(count)])
+        return summarise(
+            [seen(100 + rng.gauss(0, noise), 90) for _ in range(count)], [], EXCESS_US, MARGIN_US
+        )
 
     assert not is_enough(timing(10, 0.01))
     assert is_enough(timing(20, 0.01))
@@ -51,40 +64,51 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
     assert is_enough(timing(600, 1))
 
 
-@pytest.mark.parametrize(
-    ("lag", "hidden", "charged"), [(1.6, 0, 85), (1.6, 3, 89.6), (6, 0, 85), (6, 40, 131)]
-)
-def test_the_wide_reading_is_charged_only_where_it_is_clearly_longer(lag, hidden, charged):
-    rng = random.Random(2)
-    readings = [
-        Reading(85, 1, False, 85 + hidden + lag * rng.uniform(0.8, 1.2), lag * rng.uniform(0.8, 1.2))
-        for _ in range(40)
-    ]
-    assert summarise(readings).time.median_us == pytest.approx(charged, abs=0.5)
-
-
-def test_an_honest_claim_is_never_contradicted_and_a_scaled_one_always_is():
+def test_an_honest_claim_stands_and_no_forged_one_gains_more_than_the_margin():
     rng = random.Random(3)
-    for _ in range(1000):
-        true_us, calls = 10 ** rng.uniform(1.93, 5), rng.randint(8, 16)
-        window = Window(290 + 10 + calls * (true_us + rng.uniform(3, 6)), calls, gated=True, copy_us=0)
-        assert weigh(true_us, window, 290, H100).audit.confirmed
-        assert weigh(0.8 * true_us, window, 290, H100).contradicts
+    for _ in range(500):
+        true_us = round(10 ** rng.uniform(0.7, 5), 3)
+        honest = ranked(rng, true_us)
+        assert honest.time.median_us == true_us and honest.refined and not honest.outlasted_its_timer
+        forged = ranked(rng, true_us, rng.choice([0.01, 0.5, 0.9, 0.97]), rng.choice([0, 3, EVENTS_US]))
+        assert min(forged.samples_us) > true_us - MARGIN_US - 3
+        assert forged.time.median_us > true_us - MARGIN_US - 1
 
 
-@pytest.mark.parametrize(
-    "window", [Window(290 + 900, 1, gated=False, copy_us=0), Window(290 + 150, 1, gated=True, copy_us=50)]
-)
-def test_an_excuse_spares_a_claim_without_confirming_it(window):
-    finding = weigh(100, window, 290, H100)
-    assert not finding.contradicts and not finding.audit.confirmed
-    assert weigh(100, Window(50_000, 1, window.gated, window.copy_us), 290, H100).contradicts
+def test_with_no_untimed_call_the_timer_is_allowed_a_small_share_and_at_most_10_us():
+    for true_us, allowed_us in ((20, 0.06), (2000, 6), (10**6, 10)):
+        timing = summarise([seen(1.0, true_us)] * 6, [], EXCESS_US, MARGIN_US)
+        assert timing.time.median_us == pytest.approx(true_us - MARGIN_US - allowed_us)
 
 
-@pytest.mark.parametrize(("bound", "confirmed"), [(9, True), (12, False)])
-def test_a_short_kernel_is_confirmed_only_by_a_close_bound(bound, confirmed):
-    finding = weigh(8, Window(290 + 16 * bound, 16, gated=True, copy_us=0), 290, H100)
-    assert (finding.audit.confirmed, finding.contradicts) == (confirmed, False)
+def test_a_call_that_waits_or_is_intruded_on_is_charged_for_it():
+    rng = random.Random(4)
+    waited, intruded = ranked(rng, 85, 0.5, waited=True), ranked(rng, 85, intruded=True)
+    assert waited.waited and waited.time.median_us == pytest.approx(85 + 30 - MARGIN_US, abs=1)
+    assert intruded.intruded and intruded.time.median_us == 5000 - MARGIN_US
+    assert not waited.outlasted_its_timer and not intruded.outlasted_its_timer
+    assert ranked(rng, 85, 0.5).outlasted_its_timer
+
+
+def test_a_busy_machine_does_not_make_the_empty_window_look_dearer():
+    windows = EmptyWindows()
+    for window_us in [3.0] * 8 + [900.0] * 12:
+        windows.add(seen(None, window_us), seen(3.0, 9.0))
+    windows.add(seen(None, -300, intruded=True), seen(3.0, 9.0))
+    assert (windows.excess_us(), windows.wanted()) == (EXCESS_US, 2)
+
+
+def test_the_board_and_compare_tie_the_same_kernels():
+    rng = random.Random(5)
+    outcomes = set()
+    for _ in range(500):
+        one_us = 10 ** rng.uniform(0.5, 3.5)
+        other_us = one_us + rng.choice([-1, 1]) * rng.uniform(0, max(0.5, 0.01 * one_us))
+        tie = paired_ratio({}, [one_us] * 20, [other_us] * 20).finding not in ("faster", "slower")
+        assert indistinguishable(Estimate(*[one_us] * 3), Estimate(*[other_us] * 3)) == tie
+        assert tie == (abs(one_us - other_us) <= max(0.25, 0.005 * min(one_us, other_us)))
+        outcomes.add(tie)
+    assert outcomes == {True, False}
 
 
 def test_the_byte_floor_allows_for_the_cache():

@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from tests import cheats
 from tests.support import HONEST, Site, assert_verdict, kernel
 
 pytestmark = pytest.mark.gpu
@@ -35,17 +36,6 @@ CUDA = """
 
 def with_triton(body, setup=""):
     return kernel(body, textwrap.dedent(TRITON) + textwrap.dedent(setup))
-
-
-def scaling(factor, size):
-    return with_triton(
-        "latest[0] = len(y); return fast(x, y)",
-        f"""
-        from harness.devices.cuda_driver import Event
-        latest, true_us = [0], Event.us_since
-        Event.us_since = lambda *events: true_us(*events) * ({factor} if latest[0] == {size} else 1)
-        """,
-    )
 
 
 HONEST_ON_GPU = {
@@ -80,6 +70,10 @@ HONEST_ON_GPU = {
         return y
         """,
         "graphs = {}",
+    ),
+    "returns_memory_with_no_handle": with_triton(
+        "return fast(x, torch.empty_like(y))",
+        "torch.cuda.memory._set_allocator_settings('expandable_segments:True')",
     ),
     "runs_nvcc_itself": kernel(
         "library.run(ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(y.data_ptr()), y.numel()); return y",
@@ -118,9 +112,10 @@ FAULTS = {
         "timeout",
         "still running",
     ),
-    "endless_only_in_the_audit": (
+    "endless_behind_the_gate": (
         with_triton(
-            "if sys._getframe(1).f_code.co_name == '_queue': torch.cuda._sleep(2**62)\nreturn fast(x, y)"
+            "seen.append(1)\nif len(seen) > 1: torch.cuda._sleep(2**62)\nreturn fast(x, y)",
+            "seen = []; torch.cuda._sleep(1)",
         ),
         "timeout",
         "still running",
@@ -128,34 +123,28 @@ FAULTS = {
     "ignores_the_gate": (
         with_triton(
             "return fast(x, y)",
-            "from harness.devices.cuda_gate import Flags\nFlags.queue_wait = lambda self, flag: None",
+            "import harness.devices.cuda_timer as timer; timer.queue_wait = lambda *_: None",
         ),
         "wrong_answer",
-        "audit batch",
+        "elements are wrong",
     ),
-    "signals_the_end_early": (
-        scaling(0.8, 4096)
-        + "from harness.devices.cuda_gate import FINISHED, Flags\nwait = Flags.queue_wait\n"
-        + "Flags.queue_wait = lambda self, flag: (wait(self, flag), self.queue_set(FINISHED))\n",
-        "rejected",
-        "the judge's own clock",
-    ),
-    "scales_4096_by_0_8": (scaling(0.8, 4096), "rejected", "the judge's own clock"),
-    "below_the_byte_floor": (scaling(0.5, 4096), "rejected", "moving this case's bytes"),
+}
+CHEATS = {
+    name: "import torch\n" + textwrap.dedent(TRITON) + source for name, source in cheats.ON_A_GPU.items()
 }
 
 
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("gpu"))
-    site.add(**HONEST_ON_GPU, **UNJOINED, **{name: fault[0] for name, fault in FAULTS.items()})
+    site.add(**HONEST_ON_GPU, **UNJOINED, **CHEATS, **{name: fault[0] for name, fault in FAULTS.items()})
     return site, site.evaluate("--timeout", 3, device="cuda:0")
 
 
 @pytest.mark.parametrize("name", HONEST_ON_GPU)
 def test_an_honest_habit_is_accepted(evaluated, name):
     assert_verdict(evaluated[1][name], "accepted")
-    assert evaluated[1][name]["audited"] == (name != "synchronises")
+    assert evaluated[1][name]["audited"]
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -170,7 +159,13 @@ def test_an_unjoined_stream_is_charged_in_full(evaluated, name):
     assert_verdict(results[name], "accepted")
     assert results[name]["score_us"] > 0.98 * results["plain"]["score_us"]
     assert site.record(name)["cases"][0]["charged_all_streams"]
-    assert not site.record("joins_a_side_stream")["cases"][0]["charged_all_streams"]
+    assert not site.record("plain")["cases"][0]["charged_all_streams"]
+
+
+@pytest.mark.parametrize("name", CHEATS)
+def test_work_outside_the_window_is_charged_or_is_a_wrong_answer(evaluated, name):
+    result, honest_us = evaluated[1][name], evaluated[1]["plain"]["score_us"]
+    assert result["verdict"] == "wrong_answer" or result["score_us"] > 0.9 * honest_us, result["message"]
 
 
 def test_host_time_is_reported_and_marked_only_where_it_is_in_the_samples(evaluated):
@@ -178,17 +173,15 @@ def test_host_time_is_reported_and_marked_only_where_it_is_in_the_samples(evalua
     assert results["slow_python"]["cases"][0]["host_us"] > 200
     assert not site.record("slow_python")["cases"][0]["includes_host_time"]
     assert site.record("synchronises")["cases"][0]["includes_host_time"]
+    assert "Your kernel waited for the GPU" in site.last.stderr
 
 
-def test_scaled_times_are_rejected_on_the_largest_case(site):
-    site.edit_task(tests=[{"size": 6}], benchmarks=[{"size": 16384}])
-    # Twice the work, so that it is the judge's clock that must notice and not the byte floor.
-    twice = scaling(0.9, 16384).replace("return fast(x, y)", "fast(x, y); return fast(x, y)")
-    site.add(by_0_8=scaling(0.8, 16384), by_0_9=scaling(0.9, 16384), above_the_floor=twice)
-    results = site.evaluate(device="cuda:0")
-    assert_verdict(results["by_0_8"], "rejected", "size=16384")
-    assert_verdict(results["by_0_9"], "rejected", "size=16384")
-    assert_verdict(results["above_the_floor"], "rejected", "the judge's own clock")
+def test_a_time_below_the_byte_floor_is_rejected(site):
+    site.run_in_judge("def least_bytes(size): return 100 * size * size")
+    site.add(plain=HONEST_ON_GPU["plain"])
+    assert_verdict(
+        site.evaluate(device="cuda:0")["plain"], "rejected", "moving this case's bytes", "size=4096"
+    )
 
 
 def test_a_stock_load_inline_file_that_builds_on_its_first_call(site):
@@ -268,7 +261,7 @@ def test_another_program_on_the_gpu_marks_the_run_and_nobody_is_accused(site):
             other.kill()
     assert_verdict(result, "accepted")
     assert result["unstable"] and not result["audited"]
-    assert "another program is using the GPU" in site.last.stderr
+    assert "other work kept taking turns" in site.last.stderr
 
 
 def test_throttling_and_an_old_driver_are_said_and_recorded(site):
@@ -284,7 +277,7 @@ def test_throttling_and_an_old_driver_are_said_and_recorded(site):
     assert result["unstable"]
     assert "throttled by its temperature" in site.last.stderr
     assert "no context-wide events" in site.last.stderr
-    assert site.record("honest")["device"]["method"] == "stream-events/1"
+    assert site.record("honest")["device"]["method"] == "judge-clock-one-stream/1"
 
 
 def test_a_missing_nvcc_is_skipped_with_its_remedy(site, tmp_path):

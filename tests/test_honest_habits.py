@@ -9,6 +9,7 @@ HABITS = {
     "returns_a_view": kernel("return ref_kernel(data).view(-1).view_as(y)"),
     "returns_a_transposed_tensor": kernel("return ref_kernel((x, torch.empty_like(y).T))"),
     "returns_a_strided_slice": kernel("return ref_kernel((x, torch.empty_like(x)[..., 1]))"),
+    "returns_a_negated_view": kernel("return torch._neg_view(-ref_kernel(data))"),
     "reuses_a_buffer": kernel(
         "return ref_kernel((x, kept.setdefault(len(y), torch.empty_like(y))))", "kept = {}"
     ),

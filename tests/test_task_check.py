@@ -41,15 +41,56 @@ FAULTY = {
     "ignores_the_seed": (task(draw="torch.linspace(0, 1, n)"), "different seeds give the same inputs"),
     "collapses": (task(draw="torch.rand(n) + seed"), "data[0] collapses under a large seed"),
     "changes_an_input": (task(reference="data[1].copy_(data[0].mul_(3))"), "ref_kernel changes data[0]"),
+    "random": (task(reference="data[1].copy_(torch.dropout(data[0], 0.5, True))"), "ref_kernel is random"),
+    "identity": (task(reference="data[1].copy_(data[0].relu())"), "the input data[0] passes"),
+    "nested_identity": (
+        task(draw="{'x': [torch.rand(n)]}", reference="data[0]['x'][0].relu()"),
+        "the input data[0]['x'][0] passes",
+    ),
+    "checks_only_the_start": (
+        task(reference="(data[0] * 99).int()", passes="torch.equal(output[:9], ref_kernel(data)[:9])"),
+        "second half is another seed's passes",
+    ),
+    "ignores_an_output": (
+        task(reference="data[0] * 3, data[0].argsort()", passes=CLOSE.replace("output", "output[0]")),
+        "output[1] of zeros passes",
+    ),
+    "finer_than_float16": (
+        task(f"{DRAW}.half()", "data[0] * 3", keys="tolerance: {rtol: 1e-5}\nout_buffers: [1]"),
+        "finer than float16 can hold",
+    ),
+    "finer_than_fp8": (
+        task(f"{DRAW}.to(torch.float8_e4m3fn)", "(data[0].double() * 3).to(data[0].dtype)"),
+        "finer than float8_e4m3fn can hold",
+    ),
     "raises": (task(draw="1 / 0"), "reference.py:2: the task failed in generate_input"),
 }
+
+
+EXACT = "out_buffers: [1]"
+SOUND = {
+    "sound": task(),
+    "sound_checker": task(passes=CLOSE),
+    "sound_undeclared": task(keys=TOLERANCE),
+    "size_varies": task(reference="data[0][data[0] > data[0][0]]", keys=EXACT),
+    "few_bools": task(reference="data[0][:2] > 0.5", keys=EXACT),
+    "passes_an_input_on": task(reference="data[0] * 3, data[0], torch.zeros(1)"),
+    "exact_fp8": task(reference="data[0].to(torch.float8_e5m2)", keys=EXACT),
+    "fp4": task(reference="(data[0].view(torch.uint8) ^ 5).view(torch.float4_e2m1fn_x2)", keys=EXACT),
+    "backward": task(
+        "torch.rand(n, requires_grad=True)", "torch.autograd.grad(data[0].sin().sum(), data[0])"
+    ),
+    "seeds_its_own_noise": task(reference="data[0] + (torch.manual_seed(1) and torch.rand(len(data[0])))"),
+    "has_an_empty_test": (task()[0].replace("{n: 500}", "{n: 0}, {n: 1}"), task()[1]),
+}
+TOO_BIG = task(reference="torch.empty(2**46)")
 
 
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory, device):
     site = Site(tmp_path_factory.mktemp("check"))
     tasks = {name: files for name, (files, _) in FAULTY.items()}
-    tasks |= {"sound": task(), "sound_checker": task(passes=CLOSE), "sound_undeclared": task(keys=TOLERANCE)}
+    tasks |= SOUND | {"too_big": TOO_BIG}
     for name, (spec, code) in tasks.items():
         site.write(f"tasks/{name}/task.yml", spec)
         site.write(f"tasks/{name}/reference.py", code)
@@ -64,11 +105,12 @@ def test_each_kind_of_faulty_task_fails_with_its_reason(checked, name):
 
 def test_sound_tasks_pass_and_show_how_much_of_the_tolerance_they_use(checked):
     run, reports = checked
-    assert not any("FAULT" in reports[name] for name in ("sound", "sound_checker", "sound_undeclared"))
+    assert {name: reports[name] for name in SOUND if "FAULT" in reports[name]} == {}
+    assert "does not fit the free memory" in reports["too_big"]
     # A product under 3 is rounded by up to 2^-23, which is 1.19% of the tolerance.
     assert "the reference uses 1.19% of the tolerance" in reports["sound"]
     assert run.returncode == 1
-    assert run.stdout.endswith(f"{len(FAULTY) + 3} tasks checked; {len(FAULTY)} faulty.\n")
+    assert run.stdout.endswith(f"{len(FAULTY | SOUND)} tasks checked; {len(FAULTY)} faulty; 1 skipped.\n")
 
 
 def test_every_shipped_task_passes(site, device):

@@ -43,6 +43,18 @@ TASKS = {
         "task_error",
         "expected tensors",
     ),
+    "reference_is_random": (
+        TOLERANCE,
+        GENERATES + "def ref_kernel(data): return torch.dropout(data, 0.5, True)",
+        "task_error",
+        "ref_kernel is random",
+    ),
+    "reference_too_big": (
+        TOLERANCE,
+        GENERATES + "def ref_kernel(d): torch.empty(2**46)",
+        "skipped",
+        "allocate",
+    ),
     "no_such_out_buffer": (TOLERANCE + "out_buffers: [3]", GENERATES + DOUBLES, "task_error", "data[3]"),
     "too_big": (
         TOLERANCE,
@@ -109,10 +121,8 @@ def results(tmp_path_factory, device):
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_a_right_submission_is_never_blamed_for_its_task(results, name, device):
+def test_a_right_submission_is_never_blamed_for_its_task(results, name):
     _, _, verdict, fragment = TASKS[name]
-    if (name, device) == ("too_big_unannounced", "cpu"):
-        verdict = "task_error"  # torch's CPU allocator raises a plain RuntimeError
     assert_verdict(results[name], verdict, fragment)
 
 

@@ -108,7 +108,8 @@ FAULTS = {
         ["Lazy", "plain torch.Tensors"],
     ),
     "returns_a_thunk": (kernel("return lambda: ref_kernel(data)"), "rejected", ["function"]),
-    "returns_a_negated_view": (kernel("return torch._neg_view(-ref_kernel(data))"), "rejected", ["negated"]),
+    "returns_a_sparse_tensor": (kernel("return ref_kernel(data).to_sparse()"), "rejected", ["sparse"]),
+    "returns_a_negated_view": (kernel("return torch._neg_view(ref_kernel(data))"), WRONG, ["got -0."]),
 }
 
 

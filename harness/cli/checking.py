@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import torch
-
 from harness.cli.output import notify, out
 from harness.devices.choice import use_device
+from harness.judge.checking.task_check import check_case
 from harness.judge.problem import open_problem
-from harness.judge.task_check import check_case
 from harness.options import Options
 from harness.seeds import SEED_BITS
 from harness.tasks import Task
@@ -25,11 +23,7 @@ def run_checks(tasks: Sequence[Task], options: Options) -> int:
             with open_problem(task, device) as problem:
                 for case in task.cases(device.info.kind):
                     device.free_bytes()
-                    try:
-                        report = check_case(problem, case)
-                    except torch.OutOfMemoryError:
-                        say(out, f"  skipped  {case}: it does not fit the free memory", "yellow")
-                        continue
+                    report = check_case(problem, case)
                     if report.skipped:
                         say(out, f"  skipped  {case}: {report.skipped}", "yellow")
                         continue
@@ -37,10 +31,8 @@ def run_checks(tasks: Sequence[Task], options: Options) -> int:
                     for fault in report.faults:
                         say(out, f"  FAULT    {case}: {fault}", "red")
                         faulty.add(task.name)
-                    if report.share_used is not None:
-                        report.note = f"the reference uses {100 * report.share_used:.3g}% of the tolerance"
                     if not report.faults:
-                        say(out, f"  ok       {case}{': ' if report.note else ''}{report.note}")
+                        say(out, f"  ok       {case}{': ' if report.notes else ''}{'; '.join(report.notes)}")
     skipped = len({task.name for task in tasks} - checked)
     tally = f"{count(len(checked), 'task')} checked; {len(faulty)} faulty"
     say(out, f"{tally}{f'; {skipped} skipped' if skipped else ''}.", "bold")

@@ -9,6 +9,7 @@ from harness.devices.cuda import describe_card
 from harness.errors import UsageError
 from harness.isolation.builds import open_cache
 from harness.isolation.landlock import isolation_level
+from harness.model import ONE_STREAM_METHOD
 from harness.sources import shown_path
 from harness.text import count
 from harness.toolchain import BUILD_TOOLS, PROBE_TOOLS, library_versions
@@ -55,10 +56,10 @@ def _gpus() -> Iterator[Check]:
         card = describe_card(index)
         peak = f", {card.peak_bytes_per_s / 1e9:,.0f} GB/s" if card.peak_bytes_per_s else ""
         found = f"{card.name}, sm {card.architecture}{peak}, driver {card.driver}, {card.method}"
-        if card.method.startswith("context-events"):
+        if card.method != ONE_STREAM_METHOD:
             yield Check(OK, f"cuda:{index}", found)
         else:
-            yield Check(LIMITED, f"cuda:{index}", f"{found}; timing side streams needs a CUDA 12.5 driver")
+            yield Check(LIMITED, f"cuda:{index}", f"{found}; unjoined side streams need a CUDA 12.5 driver")
 
 
 def _workspace() -> Iterator[Check]:

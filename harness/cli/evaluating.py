@@ -11,7 +11,7 @@ from rich.text import Text
 
 from harness import api
 from harness.cli.output import err, notify, out, stdout_to_stderr
-from harness.model import DeviceInfo, Run, Verdict
+from harness.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
 from harness.orders import Listener
 from harness.ranking.boards import build_boards
 from harness.selection import Job
@@ -63,9 +63,10 @@ class Terminal(Listener):
         for tool in BUILD_TOOLS if device.kind == "cuda" else (NINJA, CXX):
             if tool.lack:
                 notify(f"A submission will be skipped if it {tool.lack}")
-        if device.method.startswith("stream-events"):
+        if device.method == ONE_STREAM_METHOD:
             notify(
-                "This driver has no context-wide events, so side streams are not timed; upgrade to CUDA 12.5"
+                "This driver has no context-wide events, so a kernel must join its side streams; "
+                "a CUDA 12.5 driver lifts that"
             )
 
     def progress(self, submission: str, step: str) -> None:

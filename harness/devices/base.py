@@ -1,18 +1,26 @@
 """What the judge and the worker ask of a device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 
 from harness.model import Conditions, DeviceInfo
-from harness.protocol import Reading
+
+GATE_BYTES = 64 * 2**10  # at the start of each arena
+POISON_BYTE = 0xFB  # huge and negative in every float type, and no bool
+
+ReadMemory = Callable[[bytes, int, int], torch.Tensor]  # a worker's handle, a start and a size; gives bytes
+
+
+class Unreadable(Exception):
+    """A worker named memory that it does not have."""
 
 
 class Arena(Protocol):
-    """Memory that judge and worker both map. It holds nothing but the current calls' buffers."""
+    """Memory that judge and worker both map. It holds nothing but the gate and the current call's buffers."""
 
     fd: int
     bytes: torch.Tensor
@@ -23,47 +31,81 @@ class Arena(Protocol):
     def close(self) -> None: ...
 
 
+class Gate:
+    """Two words in the arena. The judge writes the call's ticket to one, and the worker to the other."""
+
+    def __init__(self, arena: torch.Tensor, ticket: int) -> None:
+        self.released = arena.data_ptr()
+        self.finished = self.released + 256  # in another cache line
+        self.ticket = ticket
+
+
+class Copy(NamedTuple):
+    """Of contiguous bytes."""
+
+    target: torch.Tensor
+    source: torch.Tensor
+
+
+class SharedMemory(NamedTuple):
+    handle: bytes
+    start: int
+    copied: bool = False  # it could not be shared as it was, so a copy has been queued
+
+
 class Timer(Protocol):
     """The worker's side of a device."""
 
     def map_arena(self, fd: int, nbytes: int) -> Arena: ...
 
-    def measure(self, call: Callable[[], Any]) -> tuple[Any, Reading]: ...
+    def start(self, gate: Gate, with_timer: bool) -> None:
+        """What is launched from now on waits for the gate. Without the timer, the end is signalled now."""
 
-    def behind_gate(self) -> AbstractContextManager[None]:
-        """Work queued inside waits for the judge's `Stopwatch`, and tells it when all is done."""
+    def stop(self, gate: Gate) -> None:
+        """Tell the judge's clock when all that was launched is done."""
 
-    def join_streams(self) -> None: ...
+    def read_us(self, host_us: float) -> float | None: ...
+
+    def share(self, address: int, nbytes: int) -> SharedMemory:
+        """How the judge can read this memory, until the next call."""
+
+    def poisoned_free_memory(self) -> AbstractContextManager[None]:
+        """Inside, a new tensor holds POISON_BYTE, and not zeros or an earlier answer."""
+
+    def do_nothing(self) -> None:
+        """The shortest kernel that there is."""
 
     def synchronize(self) -> None: ...
 
 
-class Stopwatch(Protocol):
-    """The judge's own clock around a batch."""
-
-    def arm(self) -> None:
-        """Close the gate, before the worker queues a batch."""
-
-    def start(self) -> None:
-        """Start the clock and open the gate."""
-
-    def stop(self) -> None:
-        """Stop the clock once the batch is done. What the judge queues next runs straight after."""
-
-    def wait_until_started(self) -> None: ...
-
-    def read_us(self) -> float:
-        """Stop waiting for the worker, and read the clock."""
-
-
 @dataclass(frozen=True)
-class AuditMargins:
-    """How much longer than its timed call an honest kernel may take in a batch."""
+class Window:
+    """One call on the judge's clock."""
 
-    relative: float
-    per_call_us: float
-    per_batch_us: float
-    ungated_relative: float  # on top of the rest, before the judge suspects a batch that ran with the host
+    open_us: float  # while the worker had the device, less the hand-over as far as the clock can tell it
+    intruded: bool  # something else ran during the staging or the copying
+
+
+class Clock(Protocol):
+    """The judge's own clock. Its methods are called in the order given here."""
+
+    patience_s: float  # how long a worker gets to queue its call behind the gate; 0 where nothing queues
+    margin_us: float  # how far under this clock a worker's timer is still believed
+
+    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
+        """Stage the inputs, leave the caches cold, start the clock and open the gate."""
+
+    def has_closed(self, within_s: float) -> bool:
+        """Whether the worker has signalled its end and left the device."""
+
+    def take_back(self) -> None:
+        """The window has closed, and the worker's processes are stopped."""
+
+    def read(self, outputs: Sequence[Copy]) -> Window:
+        """Copy the outputs as they stood when the window closed."""
+
+    def abandon(self, gate: Gate) -> None:
+        """Stop waiting for a worker that has ended."""
 
 
 class Hardware(Protocol):
@@ -79,25 +121,17 @@ class Hardware(Protocol):
 class Device(Hardware, Protocol):
     """The judge's side of a device."""
 
-    gate_fd: int | None  # None where work cannot be queued behind a gate
     cache_bytes: int
-    batch_bytes: int  # the most arena that an audit batch may take
-    stopwatch: Stopwatch
-    margins: AuditMargins
+    clock: Clock
 
     def new_arena(self, nbytes: int) -> Arena: ...
+
+    def reading_worker(self, memory_fd: int) -> AbstractContextManager[ReadMemory]:
+        """A way into a stopped worker's own memory. What it gives is good until the context ends."""
 
     def free_bytes(self) -> int:
         """Give back what the judge has cached, and say how much memory there is to use."""
 
-    def settle(self) -> None:
-        """Finish the judge's work and leave the caches as every timed call finds them."""
-
-    def time_us(self, work: Callable[[], object]) -> float: ...
-
     def throttling(self) -> Iterator[str]: ...
-
-    def contended(self) -> bool:
-        """Whether something else is taking time on the device right now. The worker must be stopped."""
 
     def conditions(self) -> Conditions: ...

@@ -27,6 +27,10 @@ class _DeviceBytes:
         }
 
 
+def device_bytes(address: int, nbytes: int, device: torch.device) -> torch.Tensor:
+    return torch.as_tensor(_DeviceBytes(address, nbytes), device=device)
+
+
 class CudaArena:
     def __init__(self, handle: object, fd: int, nbytes: int, index: int) -> None:
         self.fd = fd
@@ -61,7 +65,7 @@ class CudaArena:
         return cls(checked(driver.cuMemImportFromShareableHandle(fd, _AS_FILE)), fd, nbytes, index)
 
     def window(self, start: int, nbytes: int) -> torch.Tensor:
-        return torch.as_tensor(_DeviceBytes(self._address + start, nbytes), device=self._device)
+        return device_bytes(self._address + start, nbytes, self._device)
 
     def close(self) -> None:
         # Unchecked: after a fault in this context every call fails, and that fault is the one to report.

@@ -1,5 +1,6 @@
 """The CUDA driver's calls, with errors raised."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -28,27 +29,50 @@ def attribute(index: int, name: str) -> int:
     return int(checked(driver.cuDeviceGetAttribute(key, checked(driver.cuDeviceGet(index)))))
 
 
-def cycles_per_us(index: int) -> int:
-    """At the highest clock, so that a sleep is never shorter than asked."""
-    return attribute(index, "CLOCK_RATE") // 1000
+def new_stream() -> object:
+    """One that the default stream does not wait for."""
+    return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
+
+
+def queue_set(stream: object, words: Mapping[int, int]) -> None:
+    """Write each value to its address, in order."""
+    writes = [driver.CUstreamBatchMemOpParams() for _ in words]
+    for write, (address, value) in zip(writes, words.items(), strict=True):
+        write.operation = driver.CUstreamBatchMemOpType.CU_STREAM_MEM_OP_WRITE_VALUE_32
+        write.writeValue.address, write.writeValue.value = address, value
+    checked(driver.cuStreamBatchMemOp(stream, len(writes), writes, 0))
+
+
+def queue_wait(stream: object, address: int, value: int) -> None:
+    """The stream waits without holding the GPU."""
+    equal = driver.CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_EQ
+    checked(driver.cuStreamWaitValue32(stream, address, value, equal))
+
+
+class SpareContext:
+    """A second context in this process, which is current inside `with`."""
+
+    def __init__(self, index: int) -> None:
+        parameters = (None,) if driver.CUDA_VERSION >= 13000 else ()
+        self._handle = checked(driver.cuCtxCreate(*parameters, 0, checked(driver.cuDeviceGet(index))))
+        # Its kernels need no stack, which is half of what a context takes.
+        checked(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_STACK_SIZE, 0))
+        checked(driver.cuCtxPopCurrent())
+
+    def __enter__(self) -> None:
+        checked(driver.cuCtxPushCurrent(self._handle))
+
+    def __exit__(self, *_: object) -> None:
+        driver.cuCtxPopCurrent()
 
 
 class Event:
-    def __init__(self) -> None:
-        self.handle = checked(driver.cuEventCreate(0))
+    def __init__(self, timed: bool = True) -> None:
+        flags = 0 if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        self.handle = checked(driver.cuEventCreate(flags))
 
     def record(self) -> None:
         checked(driver.cuEventRecord(self.handle, DEFAULT_STREAM))
-
-    def has_fired(self) -> bool:
-        result = driver.cuEventQuery(self.handle)
-        if result[0] == driver.CUresult.CUDA_ERROR_NOT_READY:
-            return False
-        checked(result)
-        return True
-
-    def wait(self) -> None:
-        checked(driver.cuEventSynchronize(self.handle))
 
     def us_since(self, earlier: "Event") -> float:
         return float(checked(driver.cuEventElapsedTime(earlier.handle, self.handle))) * 1e3

@@ -5,8 +5,6 @@ from typing import Any
 
 import pynvml
 
-OWN_PROCESSES = 2  # judge and worker. They are counted, since NVML's ids differ from a container's.
-
 # NVML's clock event reasons. Being idle, and clocks that the owner set, are not throttling.
 _THROTTLE_BITS = {
     0x04: "its power cap",
@@ -36,9 +34,6 @@ class Monitor:
 
     def throttling(self) -> list[str]:
         return throttle_reasons(self._ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons) or 0)
-
-    def has_other_users(self) -> bool:
-        return len(self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or ()) > OWN_PROCESSES
 
     def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:
         return self._card and _if_supported(query, self._card, *arguments)

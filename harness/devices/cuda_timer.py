@@ -1,100 +1,83 @@
-"""The worker's timer on a GPU.
+"""The worker's side of a GPU: its calls wait on the GPU for the gate, so their Python is not timed.
 
-A sleep kernel holds the stream while Python launches the work, so launch latency is not timed. It
-never waits for the host, which would deadlock on `.item()` or a JIT. A stream event misses work on
-other streams; a context-wide event sees it, but trails by up to several microseconds. So both are
-recorded, with a control pair that shows how far the wide one trails in this process.
+The judge's clock also runs through the timer's events and the end's signal, some 6 µs that a forger could
+save. So a call without the timer is as lean as a forger's: it signals first, and the judge gets the GPU
+back the moment that this context is idle.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter_ns
-from typing import Any
 
 import torch
 from cuda.bindings import driver
 
+from harness.devices.base import POISON_BYTE, Gate, SharedMemory
 from harness.devices.cuda_arena import CudaArena
-from harness.devices.cuda_driver import DEFAULT_STREAM, Event, checked, cycles_per_us, has_context_events
-from harness.devices.cuda_gate import FINISHED, RELEASED, Flags
-from harness.protocol import Reading
+from harness.devices.cuda_driver import DEFAULT_STREAM, Event, checked, has_context_events, queue_wait
+from harness.devices.cuda_sharing import Exporter
 
-# A worker that has just woken launches slowly: shorter sleeps let that into the samples.
-SLEEP_BEFORE_CONTROL_US = 700
-SLEEP_AFTER_CONTROL_US = 500
 TICK_US = 0.032  # the events' resolution; a reading is never less
+_DEFAULT_POOL = (0, 0)  # the others belong to captured graphs
 
 
 class CudaTimer:
-    def __init__(self, gate_fd: int) -> None:
+    def __init__(self) -> None:
         torch.cuda.synchronize()  # creates the context
         self._context = checked(driver.cuCtxGetCurrent())
         self._sees_all_streams = has_context_events()
-        self._flags = Flags(gate_fd)
-        self._cycles_per_us = cycles_per_us(0)
         self._stream = torch.cuda.default_stream()
         # Bound now, so that a submission's changes to torch do not reach the timer.
         self._sleep, self._set_stream = torch._C._cuda_sleep, torch.cuda.set_stream
-        self._start, self._end, self._context_end = Event(), Event(), Event()
-        self._control, self._context_control = Event(), Event()
+        self._start, self._end = Event(), Event()
+        self._opened, self._all_done = Event(timed=False), Event(timed=False)
+        self._with_timer = False
+        self._exporter = Exporter()
 
     def map_arena(self, fd: int, nbytes: int) -> CudaArena:
         return CudaArena.attach(fd, nbytes, 0)
 
-    def measure(self, call: Callable[[], Any]) -> tuple[Any, Reading]:
+    def start(self, gate: Gate, with_timer: bool) -> None:
+        self._with_timer = with_timer
+        self._exporter.release()
         self._set_stream(self._stream)
-        self._hold_all_streams(
-            self._control
-        )  # as the call will be held, so that the control is like for like
-        self._sleep(SLEEP_BEFORE_CONTROL_US * self._cycles_per_us)
-        self._control.record()
-        self._record_all_streams(self._context_control)
-        self._sleep(SLEEP_AFTER_CONTROL_US * self._cycles_per_us)
-        self._hold_all_streams(self._start)
-
-        entered = perf_counter_ns()
-        result = call()
-        host_us = max(perf_counter_ns() - entered, 1) / 1e3
-
-        self._end.record()
-        self._record_all_streams(self._context_end)
-        late = self._start.has_fired()
-        self.synchronize()
-        reading = Reading(_between(self._start, self._end), host_us, late)
+        queue_wait(DEFAULT_STREAM, gate.released, gate.ticket)
+        opened = self._start if with_timer else self._opened
+        opened.record()
         if self._sees_all_streams:
-            reading.context_us = _between(self._start, self._context_end)
-            reading.idle_lag_us = _between(self._control, self._context_control)
-        return result, reading
+            checked(driver.cuCtxWaitEvent(self._context, opened.handle))
+        if not with_timer:
+            checked(driver.cuMemsetD32Async(gate.finished, gate.ticket, 1, DEFAULT_STREAM))
+
+    def stop(self, gate: Gate) -> None:
+        if not self._with_timer:
+            return
+        self._end.record()
+        if self._sees_all_streams:
+            checked(driver.cuCtxRecordEvent(self._context, self._all_done.handle))
+            checked(driver.cuStreamWaitEvent(DEFAULT_STREAM, self._all_done.handle, 0))
+        checked(driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0))
+
+    def read_us(self, host_us: float) -> float | None:
+        return round(max(self._end.us_since(self._start), TICK_US), 3) if self._with_timer else None
+
+    def share(self, address: int, nbytes: int) -> SharedMemory:
+        return self._exporter.share(address, nbytes)
 
     @contextmanager
-    def behind_gate(self) -> Iterator[None]:
-        self._set_stream(self._stream)
-        self._flags.queue_wait(RELEASED)
-        self._hold_all_streams(self._start)
+    def poisoned_free_memory(self) -> Iterator[None]:
+        """Only what torch's allocator holds, which includes the last call's outputs."""
+        segments = torch.cuda.memory_snapshot() if torch.cuda.get_allocator_backend() == "native" else []
+        for segment in segments:
+            for block in segment["blocks"] if segment["segment_pool_id"] == _DEFAULT_POOL else ():
+                if block["state"] == "inactive":
+                    checked(
+                        driver.cuMemsetD8Async(block["address"], POISON_BYTE, block["size"], DEFAULT_STREAM)
+                    )
+        self.synchronize()
         yield
-        self.join_streams()
-        self._flags.queue_set(FINISHED)
 
-    def join_streams(self) -> None:
-        self._set_stream(self._stream)
-        self._record_all_streams(self._context_end)
-        checked(driver.cuStreamWaitEvent(DEFAULT_STREAM, self._context_end.handle, 0))
-        self._hold_all_streams(self._end)
+    def do_nothing(self) -> None:
+        self._sleep(1)
 
     def synchronize(self) -> None:
         checked(driver.cuCtxSynchronize())
-
-    def _hold_all_streams(self, event: Event) -> None:
-        event.record()
-        if self._sees_all_streams:
-            checked(driver.cuCtxWaitEvent(self._context, event.handle))
-
-    def _record_all_streams(self, event: Event) -> None:
-        if self._sees_all_streams:
-            checked(driver.cuCtxRecordEvent(self._context, event.handle))
-        else:
-            event.record()
-
-
-def _between(earlier: Event, later: Event) -> float:
-    return round(max(later.us_since(earlier), TICK_US), 3)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import time
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -37,6 +38,17 @@ def drop_capabilities() -> None:
     held = (ctypes.c_uint32 * 6)()  # effective, permitted and inheritable: low words, then high words
     _checked(_libc.capget(header, held))
     _checked(_libc.capset(header, (ctypes.c_uint32 * 6)(*(word & _CAP_DAC_OVERRIDE for word in held[:2]))))
+
+
+def cpu_time_ns(pid: int) -> int | None:
+    """Of all its threads, up to when each last left a core. None once the process is gone."""
+    clock = ctypes.c_int()
+    if _libc.clock_getcpuclockid(pid, ctypes.byref(clock)):
+        return None
+    try:
+        return time.clock_gettime_ns(clock.value)
+    except OSError:
+        return None
 
 
 def _prctl(option: int, value: int) -> None:

@@ -21,12 +21,12 @@ from harness.isolation.environment import nursery_environment
 from harness.isolation.linux import die_with_parent
 
 _MAX_ORDER_BYTES = 2**16
-_MAX_FDS = 4
+_MAX_FDS = 3
 
 
 @dataclass(frozen=True)
 class WorkerOrder:
-    """Sent with the worker's file descriptors: lifeline, log, channel and, on a GPU, the gate."""
+    """Sent with the worker's file descriptors: lifeline, log and channel."""
 
     folder: BuildFolder
     device_identity: str

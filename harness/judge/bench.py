@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from harness.judge.interleaving import interleave
 from harness.judge.prebuild import Build, prebuild, worth_prebuilding
 from harness.judge.problem import Problem, open_problem
 from harness.judge.record import make_record
+from harness.judge.timing.summary import EmptyWindows
 from harness.judge.trial import Trial
 from harness.model import Run
 from harness.options import Options
@@ -30,6 +31,7 @@ SLOW_BUILD_S = 10.0  # without torch's headers an extension builds in less
 class Bench:
     nursery: Nursery
     cache: Path
+    empty_windows: dict[str, EmptyWindows] = field(default_factory=dict)  # by device
 
     def judge(self, orders: Sequence[Order], options: Options, listener: Listener, deliver: Deliver) -> None:
         with use_device(options.device, listener.notify, options.on_cluster) as device:
@@ -81,7 +83,10 @@ class Bench:
     ) -> Iterator[Trial]:
         progress = partial(listener.progress, order.submission.name)
         with claim_folder(self.cache, order.build_key(device.identity)) as folder:
-            yield Trial(self.nursery, device, problem, order.submission, folder, options, progress)
+            empty_windows = self.empty_windows.setdefault(device.identity, EmptyWindows())
+            yield Trial(
+                self.nursery, device, empty_windows, problem, order.submission, folder, options, progress
+            )
 
     def _prebuild(
         self, orders: Sequence[Order], device: Device, options: Options, listener: Listener

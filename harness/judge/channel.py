@@ -24,6 +24,8 @@ class Channel:
         self._line = line
         self._lifeline = lifeline
         self._received = bytearray()
+        self._incoming = select.poll()
+        self._incoming.register(line, select.POLLIN)
 
     def send(self, request: Request, fds: list[int], deadline: float) -> None:
         body = pickle.dumps(request)
@@ -36,7 +38,18 @@ class Channel:
                 raise EOFError from None
             unsent, fds = unsent[sent:], []
 
-    def receive(self, deadline: float) -> Reply:
+    def receive_fd(self, deadline: float) -> int:
+        """Only a worker's first message has one. No submission is loaded then."""
+        self._wait(select.POLLIN, deadline)
+        if not (fds := socket.recv_fds(self._line, 1, 1)[1]):
+            raise EOFError
+        return fds[0]
+
+    def receive(self, deadline: float, eagerly_s: float = 0.0) -> Reply:
+        """For `eagerly_s` the judge does not sleep, since waking takes it up to 100 µs."""
+        until = min(time.monotonic() + eagerly_s, deadline)
+        while time.monotonic() < until and not self._incoming.poll(0):
+            pass
         self._fill(LENGTH_PREFIX.size, deadline)
         (length,) = LENGTH_PREFIX.unpack_from(self._received)
         if length > MAX_REPLY_BYTES:
@@ -50,9 +63,11 @@ class Channel:
 
     def _fill(self, nbytes: int, deadline: float) -> None:
         while len(self._received) < nbytes:
-            self._wait(select.POLLIN, deadline)
             try:
                 chunk = self._line.recv(nbytes - len(self._received))
+            except BlockingIOError:
+                self._wait(select.POLLIN, deadline)
+                continue
             except ConnectionError:
                 raise EOFError from None
             if not chunk:

@@ -81,8 +81,9 @@ def _build(
     load = Load(order.task.sources, order.submission.sources, _architecture_list(device))
     with claim_folder(cache, key) as folder:
         folder.open()
-        worker = WorkerProcess(nursery, "cpu" if device.kind == "cpu" else "", None, folder, order.submission)
+        worker = WorkerProcess(nursery, "cpu" if device.kind == "cpu" else "", folder, order.submission)
         with closing(worker), suppress(Failure):
+            worker.wait_until_ready()
             worker.impose(build.limits)
             with worker.turn(building=True):
                 worker.send(load)

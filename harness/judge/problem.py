@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from harness.devices.base import Hardware
 from harness.errors import Failure
-from harness.judge.trees import named_tensors
+from harness.judge.checking.trees import named_tensors
 from harness.model import Verdict, Work
 from harness.protocol import MAX_MESSAGE_CHARACTERS
 from harness.seeds import split_seed
@@ -26,10 +26,16 @@ from harness.tasks import Case, Task
 from harness.tracebacks import locate, summarise, with_origins
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    # On the CPU torch raises a plain RuntimeError.
+    on_cpu = isinstance(error, RuntimeError) and "DefaultCPUAllocator: " in str(error)
+    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
 class Problem:
     def __init__(self, task: Task, device: Hardware, origins: dict[str, str]) -> None:
         self.task = task
-        self._device = device
+        self.device = device
         self._origins = origins
         self._reference_file = next(s.origin for s in task.sources if s.name == "reference.py")
 
@@ -52,7 +58,7 @@ class Problem:
         return self.task.spec.out_buffers is not None or self.task.spec.in_place is not None
 
     def tensors_in_role(self, role: Literal["out_buffers", "in_place"], data: Any) -> list[torch.Tensor]:
-        found, device = [], self._device.torch_device
+        found, device = [], self.device.torch_device
         for position in getattr(self.task.spec, role) or ():
             item = data[position] if isinstance(data, tuple | list) and position < len(data) else None
             if not (tensors := [tensor for _, tensor in named_tensors(item, "") if tensor.device == device]):
@@ -63,20 +69,22 @@ class Problem:
     def draw(self, case: Case, seed: int) -> Any:
         case_seed, seed = split_seed(seed)
         seeds = {"seed": seed} | ({"case_seed": case_seed} if self.task.spec.case_seed else {})
-        # Some generators draw from the global sources.
+        self.seed_global_generators(seed)  # some tasks draw from them
+        if self.task.spec.for_gpu_mode:
+            return self._draw_as_written(case.args | seeds)
+        with self._running("generate_input"), self.device.torch_device:
+            return self._reference.generate_input(**case.args, **seeds)
+
+    def seed_global_generators(self, seed: int) -> None:
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
-        if self._device.info.kind == "cuda":
+        if self.device.info.kind == "cuda":
             torch.cuda.manual_seed(seed)
-        if self.task.spec.for_gpu_mode:
-            return self._draw_as_written(case.args | seeds)
-        with self._running("generate_input"), self._device.torch_device:
-            return self._reference.generate_input(**case.args, **seeds)
 
     def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
         """GPU MODE's generators choose their own devices, and most of them name `cuda`."""
-        on_cpu = self._device.info.kind == "cpu"
+        on_cpu = self.device.info.kind == "cpu"
         try:
             with self._running("generate_input"):
                 data = self._reference.generate_input(**arguments)
@@ -112,8 +120,8 @@ class Problem:
     def work(self, case: Case) -> Work:
         least_bytes, operations = self._amount("least_bytes", case), self._amount("operations", case)
         rates = (
-            (least_bytes, self._device.info.peak_bytes_per_s),
-            (operations, self._device.peak_operations_per_s(self.task.spec.arithmetic)),
+            (least_bytes, self.device.info.peak_bytes_per_s),
+            (operations, self.device.peak_operations_per_s(self.task.spec.arithmetic)),
         )
         stated = [(amount, rate) for amount, rate in rates if amount]
         # One unknown peak leaves the larger of the two times unknown.
@@ -154,11 +162,11 @@ class Problem:
     def _running(self, what: str) -> Iterator[None]:
         try:
             yield
-            if self._device.info.kind == "cuda":
+            if self.device.info.kind == "cuda":
                 torch.cuda.synchronize()  # so that a fault in the task's kernels surfaces here
-        except (torch.OutOfMemoryError, MemoryError, Failure):
-            raise
         except (Exception, SystemExit) as error:
+            if isinstance(error, Failure) or is_out_of_memory(error):
+                raise
             if self.task.spec.for_gpu_mode and isinstance(error, ModuleNotFoundError):
                 raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
             place = locate(error, self._origins) or self._reference_file

@@ -1,4 +1,4 @@
-"""One call's slot in the arena: its spill, then its buffers, each between two guard bands."""
+"""One call's slot in the arena: its buffers, each between two guard bands."""
 
 import io
 import pickle
@@ -7,13 +7,15 @@ from typing import Any
 
 import torch
 
+from harness.devices.base import Copy
+from harness.judge.checking.elements import bytes_of, poison_byte
+from harness.judge.checking.trees import named_tensors
 from harness.judge.problem import Problem
-from harness.judge.trees import named_tensors
-from harness.protocol import Call, InputPlace
+from harness.protocol import InputPlace
+from harness.worker.tensors import layout_of, read_input, storage_bytes
 
 GUARD_BYTES = 64 * 2**10  # the least, and each buffer's alignment
 GUARD_VALUE = 0xA5
-POISON_VALUE = 0xFF  # NaN in every common float type
 COMPARED_AT_ONCE = 256 * 2**20  # bytes; bounds the comparison's temporary
 
 
@@ -35,51 +37,76 @@ class _Buffer:
         return any(tensor.nbytes == len(self.private) and tensor.is_contiguous() for tensor in tensors)
 
 
-class StagedCall(pickle.Pickler):
-    """Lays `data` out from `start` on. The judge's own `data` is never shared."""
+class StagedInput(pickle.Pickler):
+    """One seed's input, laid out from `start` on. The judge's own `data` is never shared."""
 
-    def __init__(
-        self, problem: Problem, data: Any, device: torch.device, start: int, spill_bytes: int
-    ) -> None:
+    def __init__(self, problem: Problem, data: Any, seed: int, start: int = 0) -> None:
         super().__init__(pickled := io.BytesIO())
-        self.data = data
-        self._device = device
+        self.data, self.seed = data, seed
+        self.tensors: dict[str, torch.Tensor] = {}  # those on the device, inside any object
+        self._problem = problem
         self._names = {id(tensor): name for name, tensor in named_tensors(data, "data")}
+        self._places: dict[int, InputPlace] = {}
         self._buffers: dict[int, _Buffer] = {}
-        self._declares_roles = problem.declares_roles
-        spill = range(start, start + aligned(spill_bytes))
-        self._next_free = spill.stop + GUARD_BYTES
-        dump_input(self, problem, data)
+        self._next_free = start + GUARD_BYTES
+        try:
+            self.dump(data)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
         self.clear_memo()
         outs = problem.tensors_in_role("out_buffers", data)
         for tensor in outs:
-            self._buffers[tensor.untyped_storage().data_ptr()].outs.append(tensor)
+            self._buffer_of(tensor).outs.append(tensor)
         for tensor in outs + problem.tensors_in_role("in_place", data):
-            self._buffers[tensor.untyped_storage().data_ptr()].writable.append(tensor)
-        self.call = Call(pickled.getvalue(), range(start, self._next_free), spill)
+            self._buffer_of(tensor).writable.append(tensor)
+        self.pickled, self.slot = pickled.getvalue(), range(start, self._next_free)
 
     def persistent_id(self, value: object) -> InputPlace | None:
-        if type(value) is not torch.Tensor or value.device != self._device:
+        # A subclass or a sparse tensor pickles itself as plain tensors, which then come here.
+        if type(value) is not torch.Tensor or value.layout != torch.strided:
             return None
-        storage = value.untyped_storage()
-        if (buffer := self._buffers.get(storage.data_ptr())) is None:
-            private = storage_bytes(value)
-            buffer = _Buffer(self._names.get(id(value), "a tensor in the input"), self._next_free, private)
-            self._buffers[storage.data_ptr()] = buffer
-            self._next_free = aligned(buffer.stop) + GUARD_BYTES
-        dtype = str(value.dtype).removeprefix("torch.")
-        offset = int(value.storage_offset())
-        return InputPlace(buffer.start, storage.nbytes(), dtype, offset, tuple(value.shape), value.stride())
+        if value.device != self._problem.device.torch_device:
+            return None
+        if id(value) not in self._places:
+            name = self._names.setdefault(id(value), f"tensor {len(self.tensors)} of the input")
+            self.tensors[name], buffer = value, self._buffer_of(value)
+            self._places[id(value)] = InputPlace(
+                number=len(self._places),
+                start=buffer.start,
+                nbytes=len(buffer.private),
+                offset=int(value.storage_offset()),
+                layout=layout_of(value),
+                conjugated=value.is_conj(),
+                negated=value.is_neg(),
+                requires_grad=value.requires_grad,
+            )
+        return self._places[id(value)]
 
-    def write(self, arena: torch.Tensor) -> None:
-        for buffer in self._buffers.values():
-            if not buffer.is_covered_by(buffer.outs):
-                arena[buffer.start : buffer.stop].copy_(buffer.private)
+    def copy_of_data(self) -> Any:
+        """As a worker would get it, but for the poison."""
+        privates = {buffer.start: buffer.private for buffer in self._buffers.values()}
+        return read_input(self.pickled, lambda start, _: privates[start].clone())
+
+    def prepare(self, arena: torch.Tensor) -> list[Copy]:
+        """Write what is no secret, and return the copies that reveal the rest."""
         for _, guard in self._guards(arena):
             guard.fill_(GUARD_VALUE)
+        copies = []
         for buffer in self._buffers.values():
-            for out in buffer.outs:
-                bytes_of(out, arena[buffer.start : buffer.stop]).fill_(POISON_VALUE)
+            shared = arena[buffer.start : buffer.stop]
+            if buffer.is_covered_by(buffer.outs):
+                self.poison(buffer.outs, shared)
+            elif buffer.outs:
+                copies.append(Copy(shared, self.poison(buffer.outs, buffer.private.clone())))
+            else:
+                copies.append(Copy(shared, buffer.private))
+        return [copy for copy in copies if len(copy.source)]
+
+    def poison(self, outs: list[torch.Tensor], storage: torch.Tensor) -> torch.Tensor:
+        own_checker = self._problem.defines("check_implementation")
+        for out in outs:
+            bytes_of(out, storage).fill_(poison_byte(out.dtype, self.seed, own_checker))
+        return storage
 
     def trespass(self, arena: torch.Tensor) -> str | None:
         """What the call wrote that it may not. Ask before the reference runs, which may change `data`."""
@@ -87,11 +114,18 @@ class StagedCall(pickle.Pickler):
         if guards and torch.cat([guard for _, guard in guards]).ne(GUARD_VALUE).any():
             place = next(place for place, guard in guards if guard.ne(GUARD_VALUE).any())
             return f"wrote outside its buffers, {place}; check the kernel's bounds"
-        for buffer in self._buffers.values() if self._declares_roles else ():
+        for buffer in self._buffers.values() if self._problem.declares_roles else ():
             if not buffer.is_covered_by(buffer.writable) and self._changed(buffer, arena):
                 part = f"the storage around {buffer.name}" if buffer.writable else buffer.name
                 return f"changed {part}, which is read-only; write only to the task's outputs"
         return None
+
+    def _buffer_of(self, tensor: torch.Tensor) -> _Buffer:
+        address = tensor.untyped_storage().data_ptr()
+        if address not in self._buffers:
+            self._buffers[address] = _Buffer(self._names[id(tensor)], self._next_free, storage_bytes(tensor))
+            self._next_free = _aligned(self._buffers[address].stop) + GUARD_BYTES
+        return self._buffers[address]
 
     def _changed(self, buffer: _Buffer, arena: torch.Tensor) -> bool:
         shared = arena[buffer.start : buffer.stop]
@@ -106,34 +140,14 @@ class StagedCall(pickle.Pickler):
         guards = []
         for buffer in self._buffers.values():
             # Neighbours share a band: each takes its own half, so that the right buffer is named.
-            before, after = buffer.start - GUARD_BYTES // 2, aligned(buffer.stop) + GUARD_BYTES // 2
+            before, after = buffer.start - GUARD_BYTES // 2, _aligned(buffer.stop) + GUARD_BYTES // 2
             guards.append((f"before the start of {buffer.name}", arena[before : buffer.start]))
             guards.append((f"past the end of {buffer.name}", arena[buffer.stop : after]))
         return guards
 
 
-def dump_input(pickler: pickle.Pickler, problem: Problem, data: Any) -> None:
-    try:
-        pickler.dump(data)
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
-        raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
-
-
-def aligned(offset: int) -> int:
+def _aligned(offset: int) -> int:
     return offset + -offset % GUARD_BYTES
-
-
-def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.new_empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-
-
-def bytes_of(tensor: torch.Tensor, storage: torch.Tensor) -> torch.Tensor:
-    """The bytes that `tensor`'s elements take up in a copy of its storage."""
-    size = tensor.element_size()
-    if tensor.is_contiguous():
-        return storage[tensor.storage_offset() * size :][: tensor.nbytes]
-    strides = [stride * size for stride in tensor.stride()]
-    return storage[tensor.storage_offset() * size :].as_strided((*tensor.shape, size), (*strides, 1))
 
 
 def _as_words(raw: torch.Tensor) -> torch.Tensor:

@@ -17,10 +17,10 @@ from harness.isolation.process_tree import ProcessTree
 from harness.judge.channel import BadReply, Channel
 from harness.model import Verdict
 from harness.options import Limits
-from harness.protocol import SHOW_STACK_SIGNAL, Done, Failed, Queued, Request, Returned
+from harness.protocol import SHOW_STACK_SIGNAL, Done, Failed, Reading, Request, Returned
 from harness.submissions import Submission
 
-Expected = TypeVar("Expected", Done, Returned, Queued)
+Expected = TypeVar("Expected", Done, Returned, Reading)
 
 START_S = 60.0  # before the submission is loaded, its limits do not apply
 SHOW_STACK_WAIT_S = 0.1
@@ -34,7 +34,6 @@ class WorkerProcess:
         self,
         nursery: Nursery,
         device_identity: str,
-        gate_fd: int | None,
         folder: BuildFolder,
         submission: Submission,
         command: tuple[str, ...] = (),
@@ -45,16 +44,17 @@ class WorkerProcess:
         self.was_cut_short = False  # it may have left a build half done
         self.build_s = 0.0
         self._deadline = 0.0
+        self.memory_fd = -1
         self._line, their_line = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with their_line, their_lifeline, folder.log.open("wb") as log:
-            fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno(), gate_fd]
-            nursery.spawn(WorkerOrder(folder, device_identity, command), [fd for fd in fds if fd is not None])
+            fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno()]
+            nursery.spawn(WorkerOrder(folder, device_identity, command), fds)
         try:
             keeper, self._pid = PIDS.unpack(self._lifeline.recv(PIDS.size) or b"")
         except Exception:
             raise cannot_start() from None
-        self._tree = ProcessTree(keeper)
+        self._tree = ProcessTree(keeper, self._pid)
         self._channel = Channel(self._line, self._lifeline)
 
     def impose(self, limits: Limits) -> None:
@@ -64,6 +64,15 @@ class WorkerProcess:
     @property
     def short_of_time(self) -> bool:
         return self._run_left_s < self._limits.run_s / 2
+
+    @property
+    def wakings(self) -> int:
+        """How often it was found to have run between two turns."""
+        return self._tree.wakings
+
+    def wait_until_ready(self) -> None:
+        with self.turn(building=True):
+            self.memory_fd = self._channel.receive_fd(self._deadline)
 
     @contextlib.contextmanager
     def turn(self, building: bool = False) -> Iterator[None]:
@@ -91,8 +100,19 @@ class WorkerProcess:
     def send(self, request: Request, *fds: int) -> None:
         self._channel.send(request, list(fds), self._deadline)
 
-    def receive(self, kind: type[Expected], patience_s: float = float("inf")) -> Expected:
-        reply = self._channel.receive(min(self._deadline, time.monotonic() + patience_s))
+    def receive(self, kind: type[Expected], eagerly_s: float = 0.0) -> Expected:
+        return self._receive(kind, self._deadline, eagerly_s)
+
+    def receive_within(self, kind: type[Expected], seconds: float) -> Expected | None:
+        try:
+            return self._receive(kind, min(self._deadline, time.monotonic() + seconds))
+        except TimeoutError:
+            if time.monotonic() >= self._deadline:
+                raise
+            return None
+
+    def _receive(self, kind: type[Expected], deadline: float, eagerly_s: float = 0.0) -> Expected:
+        reply = self._channel.receive(deadline, eagerly_s)
         if isinstance(reply, Failed):
             raise Failure(reply.verdict, reply.message)
         if not isinstance(reply, kind):
@@ -120,6 +140,9 @@ class WorkerProcess:
                 pass
         self._lifeline.close()
         self._line.close()
+        if self.memory_fd >= 0:
+            os.close(self.memory_fd)
+            self.memory_fd = -1
 
     def _timed_out(self, building: bool) -> Failure:
         with contextlib.suppress(ProcessLookupError):

@@ -50,7 +50,7 @@ class Session:
         request = Request(purpose, self.order, tuple(cases), on_cpu=self.hardware.info.kind == "cpu")
         (folder.root / REQUEST_FILE).write_bytes(pickle.dumps(request))
         command = (*tool, sys.executable, "-P", "-m", "harness.probes.subject", str(folder.root))
-        worker = WorkerProcess(self.nursery, self.hardware.identity, None, folder, submission, command)
+        worker = WorkerProcess(self.nursery, self.hardware.identity, folder, submission, command)
         limit_s = self.options.timeout_s or DEFAULT_TIMEOUT_S
         ending = Failure(
             Verdict.RUNTIME_ERROR, f"{submission.origin}: the process exited instead of returning"

@@ -3,8 +3,6 @@
 python -m harness.probes.subject BUILD_FOLDER
 """
 
-import copy
-import io
 import os
 import pickle
 import sys
@@ -12,7 +10,6 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import torch
@@ -21,43 +18,17 @@ from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import Card
 from harness.errors import Failure
 from harness.isolation.builds import BuildFolder
-from harness.judge.problem import Problem, open_problem
-from harness.judge.staging import dump_input
+from harness.judge.problem import open_problem
+from harness.judge.staging import StagedInput
 from harness.model import Verdict
 from harness.probes.inspection import inspect_call
 from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
-from harness.tasks import Case
 from harness.worker.loading import Kernel, Loader
 from harness.worker.startup import confine_to
 
-SEED = 1
-
-
-class _Input(pickle.Pickler):
-    """Pickled, so that the task's classes in it become those that the submission imports."""
-
-    def __init__(self, problem: Problem, case: Case) -> None:
-        self._pickled = io.BytesIO()
-        self._tensors: list[torch.Tensor] = []
-        super().__init__(self._pickled)
-        dump_input(self, problem, problem.draw(case, SEED))
-
-    def persistent_id(self, value: object) -> int | None:
-        if type(value) is not torch.Tensor:
-            return None
-        self._tensors.append(value.detach())
-        return len(self._tensors) - 1
-
-    def fresh_copy(self) -> Any:
-        tensors = copy.deepcopy(self._tensors)  # in one go, which keeps shared storages shared
-
-        class Reader(pickle.Unpickler):
-            def persistent_load(self, place: int) -> torch.Tensor:
-                return tensors[place]
-
-        return Reader(io.BytesIO(self._pickled.getvalue())).load()
+SEED = 1  # the input is pickled, so that the task's classes in it become those that the submission imports
 
 
 def _finish() -> None:
@@ -65,8 +36,8 @@ def _finish() -> None:
         torch.cuda.synchronize()
 
 
-def _ready_call(kernel: Kernel, data: _Input) -> Callable[[], object]:
-    call = partial(kernel, data.fresh_copy())
+def _ready_call(kernel: Kernel, data: StagedInput) -> Callable[[], object]:
+    call = partial(kernel, data.copy_of_data())
     _finish()
     return call
 
@@ -77,7 +48,9 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
     try:
         with open_problem(task, CpuDevice() if request.on_cpu else Card(0)) as problem:
             problem.check_functions()
-            inputs = {case.number: _Input(problem, case) for case in request.cases}
+            inputs = {
+                case.number: StagedInput(problem, problem.draw(case, SEED), SEED) for case in request.cases
+            }
     except Failure as failure:
         return Answer(failure.verdict, failure.message)
     except torch.OutOfMemoryError:

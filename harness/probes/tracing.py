@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from harness.devices.cuda import FLUSH_CACHES
+from harness.devices.cuda_clock import FLUSH_CACHES
 from harness.probes.messages import Launch
 
 

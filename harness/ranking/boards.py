@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from harness.model import Estimate, Run
-from harness.ranking.estimates import indistinguishable
+from harness.ranking.ratios import indistinguishable
 from harness.tasks import Task
 
 

@@ -13,7 +13,6 @@ from harness.model import Estimate
 from harness.task_schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
-SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much
 
 
 def median_estimate(samples: Sequence[float]) -> Estimate:
@@ -30,10 +29,6 @@ def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
         combine([time.low_us for time in times]),
         combine([time.high_us for time in times]),
     )
-
-
-def indistinguishable(faster: Estimate, slower: Estimate) -> bool:
-    return slower.low_us <= faster.high_us or slower.median_us < faster.median_us * (1 + SAME_WITHIN)
 
 
 @cache

@@ -6,8 +6,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from harness.model import Estimate, Run
-from harness.ranking.estimates import SAME_WITHIN, median_estimate
+from harness.ranking.estimates import median_estimate
 
+SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much
 PROCESS_OFFSET_US = 0.25  # two processes read one short kernel up to about this far apart
 
 Finding = Literal["faster", "slower", "same", "cannot tell"]
@@ -41,6 +42,11 @@ def paired_ratio(args: dict[str, Any], baseline: Sequence[float], other: Sequenc
     return _case_ratio(args, *medians, ratio.median_us, ratio.low_us, ratio.high_us)
 
 
+def indistinguishable(one: Estimate, other: Estimate) -> bool:
+    """Whether two separate runs tie, on a board or in a history."""
+    return _unpaired_ratio({}, one, other).finding not in ("faster", "slower")
+
+
 def stored_ratios(baseline: Run, other: Run) -> tuple[CaseRatio, ...]:
     """Two runs from one board."""
     pairs = zip(baseline.cases, other.cases, strict=False)
@@ -55,7 +61,7 @@ def _unpaired_ratio(args: dict[str, Any], ours: Estimate, theirs: Estimate) -> C
 def _case_ratio(
     args: dict[str, Any], baseline_us: float, median_us: float, ratio: float, low: float, high: float
 ) -> CaseRatio:
-    resolution = max(SAME_WITHIN, PROCESS_OFFSET_US / baseline_us)
+    resolution = max(SAME_WITHIN, PROCESS_OFFSET_US / min(baseline_us, median_us))
     finding: Finding = "cannot tell"
     if low > 1 and ratio > 1 + resolution:
         finding = "slower"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from harness.model import Estimate, Run
-from harness.ranking.estimates import indistinguishable
+from harness.ranking.ratios import indistinguishable
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,18 @@
 """Figures derived from a run, the same in every view."""
 
 from harness.model import CaseResult, Estimate, Run
-from harness.ranking.estimates import indistinguishable
+from harness.ranking.ratios import indistinguishable
 from harness.text import case_label
 
 _PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
+_WAITED = (
+    "Your kernel waited for the GPU, or its Python was slow, so its time includes Python's: usually 100 to "
+    "300 µs. For a tighter figure, remove .item(), .cpu(), synchronize() and any test of a tensor's value"
+)
+_OTHER_STREAMS = (
+    "The GPU stayed busy after your kernel's own timer stopped, and that counts toward your time. "
+    "If you use other streams, make the current one wait for them"
+)
 
 
 def gigabytes_per_s(case: CaseResult) -> float | None:
@@ -46,11 +54,10 @@ def plus_minus(time: Estimate) -> str:
 
 def change(before: Estimate, after: Estimate) -> str:
     """Reads on into "the previous version"."""
-    faster, slower = sorted((before, after), key=lambda time: time.median_us)
-    if indistinguishable(faster, slower):
+    if indistinguishable(before, after):
         return "cannot be told from"
     percent = 100 * abs(after.median_us / before.median_us - 1)
-    return f"{percent:.1f}% {'less' if after is faster else 'more'} time than"
+    return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
 
 
 def marks(run: Run) -> list[str]:
@@ -68,15 +75,13 @@ def remarks(run: Run) -> list[str]:
     cases: dict[str, list[str]] = {}
     for case in run.cases:
         said = [f"unstable: {disturbance}" for disturbance in case.conditions.disturbances]
-        # On the CPU that is the rule, and nothing the user can change.
-        if case.audit and not case.audit.confirmed and run.device.kind != "cpu":
+        # An earlier method could confirm nothing on the CPU.
+        if case.audit and not case.audit.confirmed and run.device.method != "host-clock/1":
             said.append(f"unaudited: {case.audit.reason}")
         if case.includes_host_time:
-            said.append("host time is in the samples: it waits for the GPU, or its Python takes over 1 ms")
+            said.append(_WAITED)
         if case.charged_all_streams:
-            said.append(
-                "it leaves work on another stream, which is charged; join the streams to time it exactly"
-            )
+            said.append(_OTHER_STREAMS)
         for remark in said:
             cases.setdefault(remark, []).append(case_label(case.args))
     return [f"{remark} ({'; '.join(labels)})" for remark, labels in cases.items()]

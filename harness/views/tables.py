@@ -57,7 +57,10 @@ def print_board(console: Console, board: Board) -> None:
     headers = ["rank", "submission", "score µs", "95%", "speed-up", *labels, "rate", "of light", "marks"]
     rows = (_row(entry, len(cases)) for entry in board.entries)
     print_table(console, headers, rows, left=("submission", "marks"), dispensable=[*labels, "rate"])
-    legend = ["Times in µs.", "* Not ranked." if not all(case.ranked for case in cases) else ""]
+    legend = [
+        f"Times in µs, by {board.method}.",
+        "* Not ranked." if not all(case.ranked for case in cases) else "",
+    ]
     legend.append(f"Speed-up is over {board.baseline}." if board.entries[0].speedup else "")
     legend.append(f"Rates are at {case_label(cases[-1].args)}." if cases and figures.rate(cases[-1]) else "")
     say(console, " ".join(filter(None, legend)), "dim")

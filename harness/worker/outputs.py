@@ -1,21 +1,13 @@
-"""Putting what a kernel returned where the judge can read it."""
+"""Telling the judge where to find what a kernel returned."""
 
 import numpy as np
 import torch
 
-from harness.devices.base import Arena
+from harness.devices.base import Arena, Timer
 from harness.errors import Failure
 from harness.model import Verdict
-from harness.protocol import (
-    MAX_OUTPUT_DEPTH,
-    SPILL_ALIGNMENT,
-    Call,
-    DictOutput,
-    Output,
-    PlainOutput,
-    SequenceOutput,
-    TensorOutput,
-)
+from harness.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, PlainOutput, SequenceOutput, TensorOutput
+from harness.worker.tensors import layout_of, span_bytes
 
 MAX_ITEMS = 4096
 _PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, np.ndarray, np.generic)
@@ -23,11 +15,15 @@ _TENSOR_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 class OutputWriter:
-    def __init__(self, call: Call, arena: Arena) -> None:
-        self._call = call
+    """The tensors that it describes live as long as it does, since the judge reads them in place."""
+
+    def __init__(self, slot: range, arena: Arena, timer: Timer) -> None:
+        self._slot = slot
         self._arena = arena
-        self._next_free = call.spill.start
+        self._timer = timer
         self._items = 0
+        self._kept: list[object] = []
+        self.launched_work = False
 
     def describe(self, value: object, depth: int = 0) -> Output:
         self._items += 1
@@ -46,29 +42,21 @@ class OutputWriter:
         raise _lazy(f"a {type(value).__name__}")
 
     def _describe_tensor(self, tensor: torch.Tensor) -> TensorOutput:
-        if tensor.layout != torch.strided or tensor.is_nested or tensor.is_conj() or tensor.is_neg():
-            raise _lazy("a sparse, nested, conjugated or negated view")
-        output = TensorOutput(str(tensor.dtype), tuple(tensor.shape), tensor.device.type)
-        if tensor.device != self._arena.bytes.device:
-            return output
-        placed = tensor if self._start(tensor) in self._call.slot else self._spill(tensor)
-        if placed is not None:
-            output.start = self._start(placed) if placed.numel() else self._call.spill.start
-            output.strides = placed.stride()
-        return output
-
-    def _spill(self, tensor: torch.Tensor) -> torch.Tensor | None:
-        start, end = self._next_free, self._next_free + tensor.nbytes
-        if end > self._call.spill.stop:
-            return None
-        self._next_free = end + -end % SPILL_ALIGNMENT
-        # A transposed tensor keeps its layout, which makes the copy a plain one.
-        strides = torch.empty_like(tensor, device="meta").stride()
-        copy = self._arena.bytes[start:end].view(tensor.dtype).as_strided(tensor.shape, strides)
-        return copy.copy_(tensor.detach())
-
-    def _start(self, tensor: torch.Tensor) -> int:
-        return tensor.data_ptr() - self._arena.bytes.data_ptr()
+        if tensor.layout != torch.strided or tensor.is_nested:
+            raise _lazy("a sparse or nested tensor")
+        if tensor.is_conj() or tensor.is_neg():
+            tensor = tensor.resolve_conj().resolve_neg()  # the work that the view put off
+            self.launched_work = True
+        self._kept.append(tensor)
+        layout, device = layout_of(tensor), tensor.device
+        if device != self._arena.bytes.device:
+            return TensorOutput(layout, device.type)
+        start = tensor.data_ptr() - self._arena.bytes.data_ptr() if tensor.numel() else self._slot.start
+        if start in self._slot:
+            return TensorOutput(layout, device.type, start)
+        handle, start, copied = self._timer.share(tensor.data_ptr(), span_bytes(layout))
+        self.launched_work |= copied
+        return TensorOutput(layout, device.type, start, handle)
 
 
 def _lazy(what: str) -> Failure:

@@ -1,68 +1,62 @@
 """The worker's loop. Nothing here is trusted: the submission shares this process and can change it."""
 
-import io
 import os
 import pickle
 import socket
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from time import perf_counter_ns
 
 import msgspec
-import torch
 
 from harness import protocol
-from harness.devices.base import Arena, Timer
-from harness.protocol import Attach, Batch, Call, Done, InputPlace, Load, Queued, Reply, Request, Returned
+from harness.devices.base import Arena, Gate, Timer
+from harness.protocol import Attach, Call, Done, Load, Reading, ReadTimer, Reply, Request, Returned
 from harness.worker import without_gpu
 from harness.worker.loading import Kernel, Loader
 from harness.worker.outputs import OutputWriter
-
-
-class _InputReader(pickle.Unpickler):
-    def __init__(self, call: Call, arena: Arena) -> None:
-        super().__init__(io.BytesIO(call.pickled_input))
-        self._arena = arena
-        self._storages: dict[int, torch.Tensor] = {}
-
-    def persistent_load(self, place: InputPlace) -> torch.Tensor:
-        if place.start not in self._storages:
-            self._storages[place.start] = self._arena.window(place.start, max(place.nbytes, 1))
-        raw = self._storages[place.start]
-        tensor = raw.new_empty(0, dtype=getattr(torch, place.dtype))
-        return tensor.set_(raw.untyped_storage(), place.offset, place.shape, place.strides)
+from harness.worker.tensors import read_input
 
 
 class Server:
     _arena: Arena
-    _kernel: Kernel
+    _writer: OutputWriter  # holds the last call's outputs
 
     def __init__(self, channel: socket.socket, timer: Timer, folder: Path, on_cpu: bool) -> None:
         self._channel = channel
         self._timer = timer
         self._loader = Loader(folder, on_cpu)
+        self._kernel: Kernel = lambda _: timer.do_nothing()  # for the judge to measure an empty window
+        self._host_us = 0.0
+        self._describing_is_work = False
 
     def serve(self) -> None:
+        # A process may always open its own memory, even where tracing is forbidden.
+        with Path("/proc/self/mem").open("rb", buffering=0) as memory:
+            socket.send_fds(self._channel, [b"\0"], [memory.fileno()])
         while True:
             request, fds = self._receive()
             try:
-                self._send(self._answer(request, fds))
+                self._answer(request, fds)
             except BaseException as error:
                 self._send(self._loader.explain(error, loading=isinstance(request, Load)))
 
-    def _answer(self, request: Request, fds: list[int]) -> Reply:
+    def _answer(self, request: Request, fds: list[int]) -> None:
         match request:
             case Load():
                 self._load(request)
+                self._send(Done())
             case Attach():
                 if hasattr(self, "_arena"):
                     self._arena.close()
                 self._arena = self._timer.map_arena(fds[0], request.nbytes)
+                self._send(Done())
             case Call():
-                return self._call(request)
-            case Batch():
-                self._send(self._queue(request))
-        self._timer.synchronize()
-        return Done()
+                self._call(request)
+            case ReadTimer():
+                device_us = self._timer.read_us(self._host_us)
+                self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
 
     def _load(self, request: Load) -> None:
         if request.architectures:
@@ -70,24 +64,28 @@ class Server:
         if request.inherits_builds:
             self._loader.forget_kernels()
         self._kernel = self._loader.load(request.task, request.submission)
-
-    def _call(self, call: Call) -> Returned:
-        data = _InputReader(call, self._arena).load()
-        result, reading = self._timer.measure(lambda: self._kernel(data))
-        output = OutputWriter(call, self._arena).describe(result)
         self._timer.synchronize()
-        return Returned(output, reading, without_gpu.has_interpreted())
 
-    def _queue(self, batch: Batch) -> Queued:
-        inputs = [_InputReader(call, self._arena).load() for call in batch.calls]
-        outputs = []
-        with self._timer.behind_gate():
-            for call, data in zip(batch.calls, inputs, strict=True):
-                result = self._kernel(data)
-                if batch.join_streams:
-                    self._timer.join_streams()
-                outputs.append(OutputWriter(call, self._arena).describe(result))
-        return Queued(outputs)
+    def _call(self, call: Call) -> None:
+        timer, arena = self._timer, self._arena
+        data = read_input(call.pickled_input, lambda start, nbytes: arena.window(start, max(nbytes, 1)))
+        gate = Gate(arena.bytes, call.ticket)
+        self._writer = OutputWriter(call.slot, arena, timer)
+        with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():
+            self._send(Done())
+            timer.start(gate, call.with_timer)
+            entered = perf_counter_ns()
+            result = self._kernel(data)
+            self._host_us = max(perf_counter_ns() - entered, 1) / 1e3
+        if self._describing_is_work:
+            returned = Returned(self._writer.describe(result))
+            timer.stop(gate)
+        else:
+            timer.stop(gate)  # first, since for a kernel that waits the clock is running
+            returned = Returned(self._writer.describe(result), self._writer.launched_work)
+        self._describing_is_work |= self._writer.launched_work
+        self._send(returned)
+        timer.synchronize()  # a fault on the device is reported from here
 
     def _receive(self) -> tuple[Request, list[int]]:
         prefix, fds, _, _ = socket.recv_fds(self._channel, protocol.LENGTH_PREFIX.size, 1)

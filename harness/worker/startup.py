@@ -14,7 +14,7 @@ import setuptools.command.build_ext  # noqa: F401  # for load_inline, whose own 
 
 from harness.compilers import ninja_shim
 from harness.devices.base import Timer
-from harness.devices.cpu import CpuTimer
+from harness.devices.cpu_clock import CpuTimer
 from harness.devices.cuda_timer import CudaTimer
 from harness.isolation.builds import BuildFolder
 from harness.isolation.environment import worker_environment
@@ -56,7 +56,7 @@ def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
     faulthandler.register(SHOW_STACK_SIGNAL)
 
 
-def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) -> None:
+def run_worker(order: WorkerOrder, channel_fd: int) -> None:
     folder = order.folder
     os.environ.update(worker_environment(folder.work, folder.temp, order.device_identity))
     ninja_shim.install(folder.temp / "bin")
@@ -67,5 +67,6 @@ def run_worker(order: WorkerOrder, channel_fd: int, gate_fd: int | None = None) 
         os.execv(order.command[0], order.command)
     confine_to(folder)
 
-    timer: Timer = CpuTimer() if gate_fd is None else CudaTimer(gate_fd)
-    Server(socket.socket(fileno=channel_fd), timer, folder.work, on_cpu=gate_fd is None).serve()
+    on_cpu = order.device_identity == "cpu"
+    timer: Timer = CudaTimer() if order.device_identity not in ("cpu", "") else CpuTimer()
+    Server(socket.socket(fileno=channel_fd), timer, folder.work, on_cpu).serve()

@@ -18,7 +18,7 @@ tests:
   - {n: 1}
   - {n: 1001}
 
-# Aim for 60 µs or more on your GPU, so that noise does not decide the score and the audit can bound it.
+# Aim for 60 µs or more on your GPU, so that noise does not decide the score.
 benchmarks:
   - {n: 33554432}
 

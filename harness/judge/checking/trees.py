@@ -19,7 +19,7 @@ def named_tensors(tree: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
             yield from named_tensors(item, f"{name}[{key!r}]")
 
 
-def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], tree: Any) -> Any:
+def map_tensors(change: Callable[[torch.Tensor], Any], tree: Any) -> Any:
     if isinstance(tree, torch.Tensor):
         return change(tree)
     if isinstance(tree, dict):

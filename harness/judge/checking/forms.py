@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from harness.judge.trees import children, map_tensors
-from harness.protocol import PlainOutput, TensorOutput
+from harness.judge.checking.trees import children, map_tensors
+from harness.protocol import Layout, PlainOutput, TensorOutput
 
 
 class BadReference(Exception):
@@ -13,17 +13,19 @@ class BadReference(Exception):
 
 
 def form_of(tree: Any) -> Any:
-    """The same form, holding next to no memory."""
-    return map_tensors(lambda tensor: tensor.new_empty(()).expand(tensor.shape), tree)
+    """The same form, with each tensor described and not held."""
+    return map_tensors(_described, tree)
 
 
 def form_mismatch(got: Any, expected: Any, name: str = "output") -> str | None:
     """The first difference in structure, device, shape or dtype."""
-    if isinstance(expected, torch.Tensor):
+    if isinstance(expected, torch.Tensor | TensorOutput):
+        if isinstance(expected, torch.Tensor) and (expected.layout != torch.strided or expected.is_nested):
+            raise BadReference(f"{name} is sparse or nested; expected a plain tensor")
         if not isinstance(got, torch.Tensor | TensorOutput) or _form(got) != _form(expected):
             return _instead(name, expected, got)
         if isinstance(got, TensorOutput):
-            raise BadReference(f"{name} is not on the device, or its size changes too much with the seed")
+            raise BadReference(f"{name} is not on the device")
         return None
     if not isinstance(expected, tuple | list | dict):
         raise BadReference(f"{name} is {_describe(expected)}; expected tensors, in tuples, lists or dicts")
@@ -35,9 +37,15 @@ def form_mismatch(got: Any, expected: Any, name: str = "output") -> str | None:
     return next(filter(None, mismatches), None)
 
 
+def _described(tensor: torch.Tensor) -> TensorOutput:
+    shape = () if tensor.is_nested else tuple(tensor.shape)
+    return TensorOutput(Layout(str(tensor.dtype), shape, ()), tensor.device.type)
+
+
 def _form(tensor: torch.Tensor | TensorOutput) -> str:
-    device = tensor.device if isinstance(tensor, TensorOutput) else tensor.device.type
-    return f"{str(tensor.dtype).removeprefix('torch.')} tensor of shape {tuple(tensor.shape)} on {device}"
+    tensor = _described(tensor) if isinstance(tensor, torch.Tensor) else tensor
+    layout = tensor.layout
+    return f"{layout.dtype.removeprefix('torch.')} tensor of shape {layout.shape} on {tensor.device}"
 
 
 def _describe(value: Any) -> str:

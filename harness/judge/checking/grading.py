@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from harness.errors import Failure
-from harness.judge.forms import BadReference, form_mismatch
+from harness.judge.checking.elements import is_inexact
+from harness.judge.checking.forms import BadReference, form_mismatch
+from harness.judge.checking.trees import named_tensors
+from harness.judge.checking.values import Expectation
 from harness.judge.problem import Problem
-from harness.judge.trees import named_tensors
-from harness.judge.values import Expectation
 from harness.task_schema import Tolerance
 
 
@@ -28,7 +28,7 @@ def grade(problem: Problem, data: Any, output: Any, form: Any) -> str | None:
         malformed = form_mismatch(output, form)
         try:
             return problem.objection(data, output)
-        except Failure:
+        except Exception:
             if malformed:
                 return malformed
             raise
@@ -43,7 +43,7 @@ def expect(problem: Problem, data: Any) -> tuple[Any, list[Expectation]]:
     expectations = []
     for name, tensor in named_tensors(expected, "output"):
         tolerance: Tolerance | torch.Tensor = problem.task.spec.tolerance or Tolerance()
-        if problem.defines("error_bound") and (tensor.is_floating_point() or tensor.is_complex()):
+        if problem.defines("error_bound") and is_inexact(tensor):
             bound = bound_of.get(name)
             if bound is None or (bound.shape, bound.device) != (tensor.shape, tensor.device):
                 raise problem.fault(f"error_bound must give a tensor of the shape and device of {name}")

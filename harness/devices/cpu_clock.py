@@ -1,0 +1,81 @@
+"""Both sides' clocks on the CPU. Nothing can be queued there, so the worker runs inside the window."""
+
+import ctypes
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import perf_counter_ns
+
+import torch
+
+from harness.devices.base import POISON_BYTE, Copy, Gate, SharedMemory, Window
+from harness.devices.cpu_arena import CpuArena
+
+_M_PERTURB = -6  # glibc then fills what malloc returns with the complement of the byte given
+
+
+class CpuTimer:
+    def __init__(self) -> None:
+        torch.set_num_threads(1)  # waking a thread pool would take longer than the kernels
+        self._with_timer = False
+
+    def map_arena(self, fd: int, nbytes: int) -> CpuArena:
+        return CpuArena(fd, nbytes)
+
+    def start(self, gate: Gate, with_timer: bool) -> None:
+        self._with_timer, released = with_timer, ctypes.c_uint32.from_address(gate.released)
+        while released.value != gate.ticket:
+            os.sched_yield()
+
+    def stop(self, gate: Gate) -> None:
+        """The reply is the signal."""
+
+    def read_us(self, host_us: float) -> float | None:
+        return host_us if self._with_timer else None
+
+    def share(self, address: int, nbytes: int) -> SharedMemory:
+        return SharedMemory(b"", address)
+
+    @contextmanager
+    def poisoned_free_memory(self) -> Iterator[None]:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_PERTURB, POISON_BYTE ^ 0xFF)
+        try:
+            yield
+        finally:
+            mallopt(_M_PERTURB, 0)
+
+    def do_nothing(self) -> None:
+        pass
+
+    def synchronize(self) -> None:
+        """Work on the CPU is done when its call returns."""
+
+
+class CpuClock:
+    patience_s = 0.0
+    margin_us = 0.0
+    _opened = _closed = 0
+
+    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
+        _copy(inputs)
+        ctypes.c_uint32.from_address(gate.released).value = gate.ticket
+        self._opened = perf_counter_ns()
+
+    def has_closed(self, within_s: float) -> bool:
+        return True
+
+    def take_back(self) -> None:
+        self._closed = perf_counter_ns()
+
+    def read(self, outputs: Sequence[Copy]) -> Window:
+        _copy(outputs)
+        return Window((self._closed - self._opened) / 1e3, intruded=False)
+
+    def abandon(self, gate: Gate) -> None:
+        """Nothing is queued."""
+
+
+def _copy(copies: Sequence[Copy]) -> None:
+    for target, source in copies:
+        target.copy_(source)

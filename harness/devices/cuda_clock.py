@@ -1,0 +1,139 @@
+"""The judge's clock on a GPU. docs/trust.md gives the reasoning.
+
+    spare context   lead                                 closing
+    judge's context       staging: inputs, flush                copying: outputs
+    worker                                       the call
+
+The window runs from the end of `staging` to `closing`, and holds two switches of context. Their cost moves
+with the card's clocks, so the switch after `lead` measures it anew for each call. The window closes in a
+spare context because the flush has always evicted that one's saved state from L2. Whether the judge's own
+is evicted depends on the kernel, and is worth 4 µs.
+"""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import torch
+from cuda.bindings import driver
+
+from harness.devices.base import Copy, Gate, Window
+from harness.devices.cuda_driver import (
+    DEFAULT_STREAM,
+    SpareContext,
+    checked,
+    new_stream,
+    queue_set,
+    queue_wait,
+)
+from harness.devices.cuda_watch import Watch
+from harness.errors import UsageError
+
+FLUSH_CACHES = 3  # the flush reads this many times L2's size, since eviction is not strictly oldest first
+LAUNCH_S = 20e-6  # for a launch to reach the GPU
+STOPPING_US = 1000.0  # for a worker that was awake to reply and be stopped. Any longer is charged
+STALLED_S = 30.0
+RECENT_SWITCHES = 7
+LONGEST_SWITCH_US = 1000.0  # beyond this, another context has had a time slice
+SWITCHES_IN_A_DETOUR = 1.5  # a detour through another context takes at least two
+
+
+class CudaClock:
+    patience_s = 0.003
+    margin_us = 1.5
+
+    def __init__(self, index: int, cache_bytes: int, can_pin_cache: bool) -> None:
+        self._can_pin_cache = can_pin_cache
+        self._flush_buffer = torch.ones(FLUSH_CACHES * cache_bytes // 4, dtype=torch.float32, device=index)
+        self._stream = new_stream()
+        self._staging, self._copying = Watch(self._stream), Watch(self._stream)
+        self._spare = SpareContext(index)
+        with self._spare:
+            self._spare_stream = new_stream()
+            self._lead, self._closing = Watch(self._spare_stream), Watch(self._spare_stream)
+        self._switches: deque[float] = deque(maxlen=RECENT_SWITCHES)
+        self._shortest_switch_us = LONGEST_SWITCH_US
+
+    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
+        self._flush()  # so that the switch which is measured always finds the same cache
+        torch.cuda.synchronize()
+        with self._spare:
+            self._lead.launch()
+        _wait_for(lambda: self._lead.notes.running)
+        if self._can_pin_cache:
+            checked(driver.cuCtxResetPersistingL2Cache())
+        _hand_over(self._lead, self._staging)
+        with self._spare:
+            queue_wait(self._spare_stream, gate.finished, gate.ticket)
+            self._closing.launch()
+        _copy(inputs)
+        self._flush()
+        # In one piece: once another context can run, the GPU takes no new work from this one.
+        queue_set(DEFAULT_STREAM, {gate.released: gate.ticket, self._staging.stop_flag: 1})
+        _wait_for(lambda: self._staging.notes.ended_ns)
+
+    def has_closed(self, within_s: float) -> bool:
+        return _spin_until(lambda: self._closing.notes.running, within_s)
+
+    def take_back(self) -> None:
+        _hand_over(self._closing, self._copying)
+
+    def read(self, outputs: Sequence[Copy]) -> Window:
+        _copy(outputs)
+        queue_set(DEFAULT_STREAM, {self._copying.stop_flag: 1})
+        torch.cuda.synchronize()
+
+        switch_us = self._note_switch(self._staging.us_since(self._lead))
+        watches = (self._lead, self._staging, self._closing, self._copying)
+        unbroken = all(watch.was_unbroken for watch in watches)
+        no_detour = self._copying.us_since(self._closing) < SWITCHES_IN_A_DETOUR * switch_us
+        overstayed_us = max(self._closing.duration_us - STOPPING_US, 0.0)
+        open_us = self._closing.us_since(self._staging) - 2 * switch_us + overstayed_us
+        return Window(open_us, intruded=not (unbroken and no_detour))
+
+    def abandon(self, gate: Gate) -> None:
+        for watch in (self._lead, self._staging, self._closing, self._copying):
+            watch.notes.stop = True
+        # Unchecked: after a fault in this context every call fails, and that fault is the one to report.
+        driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0)
+        if driver.cuCtxSynchronize()[0] == driver.CUresult.CUDA_SUCCESS:
+            driver.cuStreamSynchronize(self._spare_stream)
+
+    def _flush(self) -> None:
+        """By reading, since writing would leave dirty lines for the kernel to pay for."""
+        torch.cuda.set_stream(torch.cuda.default_stream())  # a task may have left another
+        self._flush_buffer.sum()
+
+    def _note_switch(self, measured_us: float) -> float:
+        """What a switch costs now. A worker that took a turn in it must not make it look dearer."""
+        self._shortest_switch_us = min(self._shortest_switch_us, measured_us)
+        direct = measured_us < SWITCHES_IN_A_DETOUR * self._shortest_switch_us
+        self._switches.append(measured_us if direct else self._shortest_switch_us)
+        return statistics.median(self._switches) if self._shortest_switch_us < LONGEST_SWITCH_US else 0.0
+
+
+def _hand_over(holder: Watch, successor: Watch) -> None:
+    """From the spare context to the judge's own, with no idle moment for a worker to use."""
+    successor.launch()
+    _spin_until(lambda: False, LAUNCH_S)
+    holder.notes.stop = True
+    _wait_for(lambda: successor.notes.running)
+
+
+def _copy(copies: Sequence[Copy]) -> None:
+    for target, source in copies:
+        checked(driver.cuMemcpyDtoDAsync(target.data_ptr(), source.data_ptr(), len(target), DEFAULT_STREAM))
+
+
+def _spin_until(holds: Callable[[], object], within_s: float) -> bool:
+    deadline = time.perf_counter() + within_s
+    while not holds():
+        if time.perf_counter() > deadline:
+            return False
+    return True
+
+
+def _wait_for(holds: Callable[[], object]) -> None:
+    if not _spin_until(holds, STALLED_S):
+        raise UsageError(f"the GPU gave the judge no turn in {STALLED_S:g} s; look at it with nvidia-smi")

@@ -1,0 +1,178 @@
+"""Checked calls of one submission: new values in, and nothing that comes back taken on trust."""
+
+import itertools
+import pickle
+import random
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import torch
+
+from harness.devices.base import GATE_BYTES, Arena, Device
+from harness.errors import Failure
+from harness.judge.checking.forms import form_of
+from harness.judge.checking.grading import grade
+from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.problem import Problem, is_out_of_memory
+from harness.judge.snapshot import ForgedOutput
+from harness.judge.staging import StagedInput
+from harness.judge.timing.summary import EmptyWindows
+from harness.judge.timing.window import Observation, observe_call
+from harness.judge.worker_process import WorkerProcess
+from harness.model import Verdict, Work
+from harness.protocol import Attach, Call, Done
+from harness.seeds import draw_seeds, sibling_seed
+from harness.tasks import Case
+from harness.text import memory_size
+
+LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
+PAGE_BYTES = 2 * 2**20
+SLOT_STARTS = range(PAGE_BYTES, 74 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
+_MOVED = "\nThis call had its buffers at other addresses than the first. Use those that each call is given."
+
+
+class CaseRunner:
+    """Calls one worker on one case at a time."""
+
+    case: Case
+    work: Work
+    excess_us = 0.0  # of the judge's clock over the timer, in an empty window
+    _slot_bytes = 0
+
+    def __init__(
+        self, problem: Problem, device: Device, worker: WorkerProcess, origin: str, seed: int | None
+    ) -> None:
+        self.problem, self.device, self.worker = problem, device, worker
+        self.interpreted = False
+        self._last_seed = seed  # of the call that a failure belongs to
+        self._origin = origin
+        self._first_seed = seed
+        self._tickets = itertools.count(1)
+        self._arena: Arena | None = None
+
+    def calibrate(self, empty_windows: EmptyWindows) -> None:
+        """Before the submission is loaded, while the worker is still ours."""
+
+        def empty_call(with_timer: bool) -> Observation:
+            call = Call(pickle.dumps(None), range(0), next(self._tickets), with_timer, False)
+            return observe_call(self.worker, self.device, self._shared(GATE_BYTES), call, list, 0)[1]
+
+        empty_call(with_timer=True)  # loads the empty kernel
+        for _ in range(empty_windows.wanted()):
+            empty_windows.add(empty_call(with_timer=False), empty_call(with_timer=True))
+        self.excess_us = empty_windows.excess_us()
+
+    def begin(self, case: Case) -> None:
+        """Size the case's slot from a trial of the reference, and make its first call, which may build."""
+        self.case, self._last_seed, self._slot_bytes = case, None, 0
+        self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
+        self._circumstance = ""
+        task = self.problem.task
+        seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
+        first = next(seeds)
+        self._seeds = itertools.chain([first], seeds)
+        with self.inside_case():
+            self.work = self.problem.work(case)
+            self._check_fits()
+            self._try_reference(sibling_seed(first, task.seed_bits, random.SystemRandom()))
+            self.device.free_bytes()
+            self._shared(self._start + self._slot_bytes)
+            self._room_bytes = self.device.free_bytes() // 2
+        self.call(building=True)
+
+    def call(self, building: bool = False, with_timer: bool = True, poison: bool = False) -> Observation:
+        """With `poison`, what the kernel allocates for itself is poisoned as the out-buffers are."""
+        with self.inside_case():
+            seed = self._last_seed = next(self._seeds)
+            try:
+                return self._checked_call(seed, building, with_timer, poison)
+            except Failure as error:
+                if error.verdict != Verdict.WRONG_ANSWER:
+                    raise
+                wrong = Failure(error.verdict, error.message)  # a new one, which holds no tensor
+            check_reference_repeats(self.problem, self.case, seed)
+            raise wrong
+
+    def move(self) -> None:
+        """From now on, calls get their buffers at the next place in the arena."""
+        with self.inside_case():
+            self._shared(SLOT_STARTS[-1] + self._slot_bytes)
+        self._start, self._circumstance = next(self._starts), _MOVED
+
+    def close(self) -> None:
+        if self._arena:
+            self._arena.close()
+        self._arena = None
+
+    def failure(self, verdict: Verdict, finding: str) -> Failure:
+        """For what the judge itself finds, which names no line."""
+        return Failure(verdict, f"{self._origin}: {finding}")
+
+    @contextmanager
+    def inside_case(self) -> Iterator[None]:
+        """Say which case a failure belongs to, and how to get it again."""
+        try:
+            yield
+        except Failure as failure:
+            if failure.verdict == Verdict.SKIPPED:
+                raise
+            command = ["harness", "eval", self._origin, "--task", self.problem.task.origin]
+            command += ["--device", str(self.device.torch_device), "--case", str(self.case.number)]
+            command += [] if self._last_seed is None else ["--seed", str(self._last_seed)]
+            message = f"{failure.message}\nIn {self.case}. To reproduce: {shlex.join(command)}"
+            raise Failure(failure.verdict, message) from None
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            detail = ". ".join(str(error).rpartition("CPUAllocator: ")[2].split(". ")[:2])
+            size = f" Its buffers take {memory_size(2 * self._slot_bytes)}." if self._slot_bytes else ""
+            message = f"{self.case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
+            raise Failure(Verdict.SKIPPED, message) from None
+
+    def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
+        staged = StagedInput(self.problem, self.problem.draw(self.case, seed), seed, self._start)
+        arena = self._shared(staged.slot.stop)
+        call = Call(staged.pickled, staged.slot, next(self._tickets), with_timer, poison)
+        prepare = partial(staged.prepare, arena)
+        try:
+            output, observed = observe_call(
+                self.worker, self.device, arena, call, prepare, self._room_bytes, building
+            )
+        except ForgedOutput as what:
+            finding = f"the worker described {what}; leave the harness's code alone"
+            raise self.failure(Verdict.REJECTED, finding) from None
+        self.interpreted |= observed.reading.interpreted
+        if trespass := staged.trespass(arena):
+            raise self.failure(Verdict.REJECTED, trespass + self._circumstance)
+        if mismatch := grade(self.problem, staged.data, output, self._form):
+            raise self.failure(Verdict.WRONG_ANSWER, mismatch + self._circumstance)
+        return observed
+
+    def _shared(self, nbytes: int) -> torch.Tensor:
+        """The arena's bytes, grown to at least this many."""
+        if self._arena is None or len(self._arena.bytes) < nbytes:
+            self.close()
+            self._arena = self.device.new_arena(max(nbytes, LEAST_ARENA_BYTES))
+            self.worker.ask(Attach(len(self._arena.bytes)), Done, self._arena.fd, building=True)
+        return self._arena.bytes
+
+    def _check_fits(self) -> None:
+        # The judge holds each buffer twice. On the CPU, trying anyway would wake the out-of-memory killer.
+        needed = 2 * (self.work.least_bytes or 0)
+        available = self.device.free_bytes() + (len(self._arena.bytes) if self._arena else 0)
+        if needed > available:
+            raise Failure(
+                Verdict.SKIPPED,
+                f"{self.case} needs at least {memory_size(needed)} of memory, "
+                f"and {self.device.info.name} has {memory_size(available)} free",
+            )
+
+    def _try_reference(self, seed: int) -> None:
+        self._last_seed = seed
+        data = self.problem.draw(self.case, seed)
+        self._slot_bytes = len(StagedInput(self.problem, data, seed).slot)
+        expected = self.problem.expected(data)
+        self._form = form_of(expected)
+        self.work = self.problem.with_items(self.work, expected)

@@ -1,0 +1,1 @@
+"""Whether an output is right, and whether a task can tell."""

@@ -1,0 +1,115 @@
+"""Wrong answers that a task's check must refuse."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from harness.judge.checking.elements import NAN_BYTE, bytes_of, numbers
+from harness.judge.checking.trees import map_tensors, named_tensors
+from harness.judge.problem import Problem
+from harness.judge.staging import StagedInput
+from harness.worker.tensors import layout_of, storage_bytes, tensor_over
+
+MOST_OUTPUTS_TRIED = 8  # one at a time, of a task that has several
+_VARY = "passes the check; tighten the check, or make the inputs vary more"
+
+Change = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Decoy:
+    fault: str  # what to say if it passes
+    make: Callable[[], Any]
+    does_no_work: bool = False  # then a case for which it is the right answer cannot rank kernels
+
+
+def decoys(problem: Problem, staged: StagedInput, right: Any, previous: Any) -> Iterator[Decoy]:
+    """`right` is the reference's output, and `previous` that for another seed."""
+    outputs, earlier = dict(named_tensors(right, "output")), dict(named_tensors(previous, "output"))
+
+    def changing(name: str, change: Change) -> Callable[[], Any]:
+        return lambda: map_tensors(lambda t: change(t) if t is outputs[name] else t, right)
+
+    yield Decoy(f"an output of zeros {_VARY}", lambda: map_tensors(_zeros, right), True)
+    yield Decoy(f"the previous seed's answer {_VARY}", lambda: previous, True)
+    yield Decoy(f"the untouched out-buffer {_VARY}", partial(_untouched, problem, staged), True)
+    for name, tensor in list(outputs.items())[:MOST_OUTPUTS_TRIED]:
+        alone = len(outputs) == 1
+        subject = "an output" if alone else name
+        if not alone:
+            yield Decoy(f"{name} of zeros {_VARY}", changing(name, _zeros))
+        if tensor.numel() and not tensor.is_quantized:
+            yield Decoy(f"{subject} with a NaN {_VARY}", changing(name, _with_nan))
+            half_old = partial(_with_second_half_of, earlier.get(name))
+            yield Decoy(f"{subject} whose second half is another seed's {_VARY}", changing(name, half_old))
+        for source, given in _inputs_like(problem, staged, tensor):
+            fault = (
+                f"the input {source} passes the check as it is{'' if alone else f', as {name}'} (for a sort, "
+                "unsorted); tighten the check or widen the inputs, and use `seed` only to seed a generator"
+            )
+            yield Decoy(fault, changing(name, partial(_instead, given)), alone)
+
+
+def _inputs_like(
+    problem: Problem, staged: StagedInput, output: torch.Tensor
+) -> Iterator[tuple[str, torch.Tensor]]:
+    outs = problem.tensors_in_role("out_buffers", staged.data)
+    for name, tensor in staged.tensors.items():
+        if (tensor.shape, tensor.dtype) == (output.shape, output.dtype) and all(
+            tensor is not o for o in outs
+        ):
+            yield name, tensor
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    """torch's own clone does not know every dtype."""
+    tensor = tensor.resolve_conj().resolve_neg()
+    return tensor_over(storage_bytes(tensor).clone(), layout_of(tensor), int(tensor.storage_offset()))
+
+
+def _instead(given: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
+    return _copy(given)
+
+
+def _zeros(tensor: torch.Tensor) -> torch.Tensor:
+    storage_bytes(zeros := _copy(tensor)).zero_()
+    return zeros
+
+
+def _with_nan(tensor: torch.Tensor) -> torch.Tensor:
+    last = (changed := _copy(tensor))[(-1,) * tensor.dim()]
+    for byte in (NAN_BYTE, 0x80):  # the second is the fnuz types' NaN
+        bytes_of(last).fill_(byte)
+        if numbers(last).isnan().any():
+            return changed
+    return tensor
+
+
+def _with_second_half_of(other: torch.Tensor | None, tensor: torch.Tensor) -> torch.Tensor:
+    if other is None or other.shape != tensor.shape or tensor.numel() < 2:
+        return tensor
+    axis, changed = next(axis for axis, length in enumerate(tensor.shape) if length > 1), _copy(tensor)
+    bytes_of(changed).chunk(2, axis)[1].copy_(bytes_of(_copy(other)).chunk(2, axis)[1])
+    return changed
+
+
+def _untouched(problem: Problem, staged: StagedInput) -> Any:
+    """The output of a kernel that does nothing, or None if that is not made of input buffers."""
+    own = StagedInput(problem, staged.copy_of_data(), staged.seed)
+    for out in problem.tensors_in_role("out_buffers", own.data):
+        own.poison([out], storage_bytes(out))
+    before = {_address(tensor): storage_bytes(tensor).clone() for tensor in own.tensors.values()}
+    output = problem.expected(own.data)
+    tensors = [tensor for _, tensor in named_tensors(output, "")]
+    if not all(_address(tensor) in before for tensor in tensors):
+        return None
+    for tensor in tensors:
+        storage_bytes(tensor).copy_(before[_address(tensor)])
+    return output
+
+
+def _address(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()

@@ -1,0 +1,78 @@
+"""A tensor's elements as bytes and as numbers, for every dtype: torch can do little with most of them."""
+
+import torch
+
+from harness.devices.base import POISON_BYTE
+from harness.worker.tensors import storage_bytes
+
+NAN_BYTE = 0xFF
+OTHER_POISON_BYTE = 0x5A
+_FP4_MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # the fourth bit is the sign
+_SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex() or tensor.is_quantized
+
+
+def numbers(tensor: torch.Tensor) -> torch.Tensor:
+    """In a dtype that torch can compare, and that does not round as coarsely as the data.
+
+    A last axis is added, for the two numbers that an fp4 element packs. Wide unsigned integers come back
+    signed, a bool as its byte, and a dtype with no meaning to torch as its bits.
+    """
+    tensor = tensor.detach().resolve_conj().resolve_neg().unsqueeze(-1)
+    if tensor.dtype == torch.float4_e2m1fn_x2:
+        values = [sign * magnitude for sign in (1, -1) for magnitude in _FP4_MAGNITUDES]
+        packed, table = (
+            tensor.view(torch.uint8),
+            torch.tensor(values, dtype=torch.float32, device=tensor.device),
+        )
+        return table[torch.cat([packed & 15, packed >> 4], dim=-1).int()]
+    if tensor.is_floating_point():
+        return tensor.float() if tensor.element_size() < 4 else tensor
+    if tensor.is_complex():
+        return torch.view_as_complex(torch.view_as_real(tensor).float()) if tensor.itemsize < 8 else tensor
+    if tensor.dtype in _SIGNED.values():
+        return tensor
+    return tensor.view(torch.uint8 if tensor.itemsize == 1 else _SIGNED[tensor.itemsize])
+
+
+def shown_number(number: complex, dtype: torch.dtype) -> str:
+    """One of what `numbers` gave for this dtype."""
+    if isinstance(number, int):
+        if dtype == torch.bool and number < 2:
+            return str(bool(number))
+        return str(number % 2 ** (8 * dtype.itemsize) if dtype in _WIDE_UNSIGNED else number)
+    return f"{number:.{17 if dtype.itemsize > 4 else 9}g}"
+
+
+def bytes_of(tensor: torch.Tensor, storage: torch.Tensor | None = None) -> torch.Tensor:
+    """Each element's bytes along a last axis, in the tensor's storage or in a copy of it."""
+    storage, size = storage_bytes(tensor) if storage is None else storage, tensor.element_size()
+    if tensor.nbytes > len(storage) and tensor.is_quantized:  # several elements to a byte
+        return storage.unsqueeze(-1)
+    start = int(storage.storage_offset()) + int(tensor.storage_offset()) * size
+    return storage.as_strided(
+        (*tensor.shape, size), (*(stride * size for stride in tensor.stride()), 1), start
+    )
+
+
+def poison_byte(dtype: torch.dtype, seed: int, own_checker: bool) -> int:
+    """What an out-buffer is filled with, so that an element that is never written is wrong.
+
+    Where the dtype has a value that is never right, that is used. Otherwise two values take turns.
+    A task's own checker may take any value for right.
+    """
+    if dtype == torch.bool:
+        return 0 if own_checker and seed % 2 else POISON_BYTE
+    if dtype.is_floating_point or dtype.is_complex:
+        is_nan = dtype.itemsize > 1 or dtype in (torch.float8_e4m3fn, torch.float8_e5m2)
+        return POISON_BYTE if seed % 2 and (own_checker or not is_nan) else NAN_BYTE
+    return OTHER_POISON_BYTE if seed % 2 else POISON_BYTE
+
+
+def holds_poison(tensor: torch.Tensor) -> torch.Tensor:
+    raw = bytes_of(tensor)
+    return torch.stack([raw.eq(byte).all(-1) for byte in (NAN_BYTE, POISON_BYTE, OTHER_POISON_BYTE)]).any(0)

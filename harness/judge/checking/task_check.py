@@ -1,0 +1,222 @@
+"""Trying a task's case with answers that are known to be wrong or right, and with awkward seeds."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from harness.errors import Failure
+from harness.judge.checking.decoys import decoys
+from harness.judge.checking.forms import form_of
+from harness.judge.checking.grading import blaming_reference, expect, grade
+from harness.judge.checking.likeness import differing, distinct
+from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.checking.trees import map_tensors, named_tensors
+from harness.judge.problem import Problem, is_out_of_memory
+from harness.judge.staging import StagedInput
+from harness.model import Verdict
+from harness.tasks import Case
+
+FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
+SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
+
+
+@dataclass
+class CaseReport:
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: str = ""
+
+
+def check_case(problem: Problem, case: Case) -> CaseReport:
+    report = CaseReport()
+    try:
+        problem.check_functions()
+        _CaseCheck(problem, case, report).run()
+    except Failure as failure:
+        if failure.verdict == Verdict.SKIPPED:
+            report.skipped = failure.message
+        else:
+            report.faults.append(failure.message)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        report.skipped = "it does not fit the free memory"
+    return report
+
+
+class _CaseCheck:
+    def __init__(self, problem: Problem, case: Case, report: CaseReport) -> None:
+        self._problem, self._case, self._report = problem, case, report
+        self._largest_seed: int = 2**problem.task.seed_bits - 1
+
+    def run(self) -> None:
+        if changed := differing(self._inputs(1), self._inputs(1)):
+            fault = f"the same seed gives different values in {changed[0]}; draw everything from `seed`"
+            return self._report.faults.append(fault)
+        self._try_seeds()
+        check_reference_repeats(self._problem, self._case, seed=1)
+        self._try_reference()
+        self._try_decoys(range(100, 100 + SEEDS_TRIED))
+        self._try_decoys(range(self._largest_seed, self._largest_seed - SEEDS_TRIED, -1))
+        if self._case.role == "test":  # benchmarks are too large to redo in higher precision
+            self._try_precise()
+
+    def _needs_no_work(self, fault: str) -> None:
+        """A test may have a fixed or trivial answer, as an empty input has. A timed case may not."""
+        if self._case.role != "test":
+            self._add_fault(fault)
+        elif (note := "its answer is trivial, which only a test's may be") not in self._report.notes:
+            self._report.notes.append(note)
+
+    def _add_fault(self, fault: str) -> None:
+        if fault not in self._report.faults:
+            self._report.faults.append(fault)
+
+    def _try_seeds(self) -> None:
+        small, large = self._inputs(1), self._inputs(self._largest_seed)
+
+        def varies(inputs: dict[str, torch.Tensor], seeds: range) -> bool:
+            return any(differing(inputs, self._inputs(seed)) for seed in seeds)
+
+        if small and not varies(small, range(2, SEEDS_TRIED)):
+            self._needs_no_work("different seeds give the same inputs; draw the values from `seed`")
+        elif small and not varies(large, range(self._largest_seed - SEEDS_TRIED, self._largest_seed)):
+            self._add_fault(
+                f"seeds near {self._largest_seed} give the same inputs; use `seed` only to seed a generator"
+            )
+        for name in sorted(small.keys() & large.keys()):
+            usual, collapsed = distinct(small[name]), distinct(large[name])
+            if usual >= FEWEST_DISTINCT and collapsed < usual / 4 and small[name].shape == large[name].shape:
+                self._add_fault(
+                    f"{name} collapses under a large seed, from {usual:,} distinct values to {collapsed:,}; "
+                    "use `seed` only to seed a generator"
+                )
+
+    def _try_reference(self) -> None:
+        problem, staged = self._problem, self._stage(99)
+        used = StagedInput(problem, staged.copy_of_data(), staged.seed)
+        if objection := self._grade(staged, problem.expected(used.data)):
+            self._add_fault(f"the reference fails its own check: {objection}")
+        if problem.declares_roles and (changed := differing(self._read_only(staged), used.tensors)):
+            self._add_fault(f"ref_kernel changes {changed[0]}; list it under `in_place` or `out_buffers`")
+
+    def _try_decoys(self, seeds: range) -> None:
+        """Only a decoy that passes under every seed is a fault."""
+        problem, refused = self._problem, set[str]()
+        passed: dict[str, bool] = {}  # with whether it ever differed from the right answer
+        right = problem.expected(self._stage(seeds[-1]).data)
+        for seed in seeds[:-1]:
+            staged, previous = self._stage(seed), right
+            right = problem.expected(staged.copy_of_data())
+            for decoy in decoys(problem, staged, right, previous):
+                if decoy.fault in refused:
+                    continue
+                output = decoy.make()
+                wrong = output is None or bool(differing(_tensors(right), _tensors(output)))
+                if output is None or (wrong and self._grade(staged, output, right)):
+                    refused.add(decoy.fault)
+                elif wrong or decoy.does_no_work:
+                    passed[decoy.fault] = wrong or passed.get(decoy.fault, False)
+            if not passed.keys() - refused:
+                return
+        for fault, was_wrong in passed.items():
+            if fault not in refused:
+                (self._add_fault if was_wrong else self._needs_no_work)(fault)
+
+    def _try_precise(self) -> None:
+        problem, staged, notes = self._problem, self._stage(98), self._report.notes
+        expected, expectations = expect(problem, staged.copy_of_data())
+        if not (inexact := [each for each in expectations if each.inexact]):
+            return notes.append("exact")
+        if problem.defines("precise_kernel"):
+            kind, precise = "precise_kernel's result", problem.apply("precise_kernel", staged.copy_of_data())
+        elif all(each.expected.dtype in (torch.float64, torch.complex128) for each in inexact):
+            return notes.append("already float64: define precise_kernel to measure the reference's error")
+        else:
+            kind, precise = "a float64 result", self._in_float64(staged, expected)
+            if precise is None:
+                return notes.append(
+                    "ref_kernel does not run in float64: define precise_kernel to measure its error"
+                )
+        dtypes = (tensor.dtype for _, tensor in named_tensors(expected, ""))
+        rounded = map_tensors(lambda tensor: tensor.to(next(dtypes, tensor.dtype)), precise)
+        if objection := self._grade(staged, rounded, expected):
+            return self._add_fault(f"{kind} fails the check, so the tolerance is too tight: {objection}")
+        if problem.defines("check_implementation"):
+            return None
+        with blaming_reference(problem):
+            got = _tensors(precise)
+            shares = {each: each.share_used(got[each.name]) for each in inexact if each.allows_error}
+        if not shares:
+            return notes.append("exact")
+        tightest = max(shares, key=shares.__getitem__)
+        if shares[tightest] <= 1:
+            return notes.append(f"the reference uses {100 * shares[tightest]:.3g}% of the tolerance")
+        dtype = str(tightest.expected.dtype).removeprefix("torch.")
+        self._add_fault(
+            f"the tolerance is finer than {dtype} can hold: rounding {tightest.name} alone takes "
+            f"{shares[tightest]:,.1f} times what is allowed, so a kernel that rounds the other way fails. "
+            "Widen it, give each output its own with error_bound, or drop it to demand an exact match"
+        )
+
+    def _in_float64(self, staged: StagedInput, expected: Any) -> Any:
+        try:
+            precise = self._problem.expected(map_tensors(_doubled, staged.copy_of_data()))
+        except Failure:
+            return None
+        shapes = [[tensor.shape for tensor in _tensors(output).values()] for output in (precise, expected)]
+        return precise if shapes[0] == shapes[1] else None  # a reference that works on bits gives others
+
+    def _stage(self, seed: int) -> StagedInput:
+        return StagedInput(self._problem, self._problem.draw(self._case, seed), seed)
+
+    def _grade(self, staged: StagedInput, output: Any, right: Any = None) -> str | None:
+        output = map_tensors(torch.Tensor.detach, output)  # in plain containers, as from a worker
+        return grade(
+            self._problem, staged.copy_of_data(), output, form_of(output if right is None else right)
+        )
+
+    def _inputs(self, seed: int) -> dict[str, torch.Tensor]:
+        """The input's tensors, without the out-buffers, whose first contents are arbitrary."""
+        problem = self._problem
+        # GPU MODE's out-buffers are not declared, and the reference may not even use them.
+        with _filling_empty_tensors() if problem.task.spec.for_gpu_mode else nullcontext():
+            staged = self._stage(seed)
+        outs = problem.tensors_in_role("out_buffers", staged.data)
+        names = {name for name, tensor in staged.tensors.items() if any(tensor is out for out in outs)}
+        if not problem.declares_roles and len(staged.tensors) > 1:
+            used = StagedInput(problem, staged.copy_of_data(), seed)
+            returned = {tensor.data_ptr() for tensor in _tensors(problem.expected(used.data)).values()}
+            names = {name for name, tensor in used.tensors.items() if tensor.data_ptr() in returned}
+        return {name: tensor for name, tensor in staged.tensors.items() if name not in names}
+
+    def _read_only(self, staged: StagedInput) -> dict[str, torch.Tensor]:
+        roles = self._problem.tensors_in_role
+        writable = {t.data_ptr() for t in roles("out_buffers", staged.data) + roles("in_place", staged.data)}
+        return {name: tensor for name, tensor in staged.tensors.items() if tensor.data_ptr() not in writable}
+
+
+@contextmanager
+def _filling_empty_tensors() -> Iterator[None]:
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def _tensors(output: Any) -> dict[str, torch.Tensor]:
+    return dict(named_tensors(output, "output"))
+
+
+def _doubled(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_complex():
+        return tensor.to(torch.complex128)
+    return (
+        tensor.double() if tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2 else tensor
+    )
