@@ -12,8 +12,7 @@ from pathlib import Path
 
 from benchmarks.scratch import REPOSITORY, Report, timed
 from benchmarks.sources import STOCK
-from harness.compilers.ninja_shim import OPT_OUT
-from harness.isolation.environment import tool_path
+from harness.core.toolchain import tool_path
 
 # Uses much more of torch than most kernels do, and prints what its host code computes.
 WIDE = '''
@@ -55,7 +54,9 @@ TORCH_LIBRARY(wide, m) { m.def("pooled", pooled); }
 module = load_inline("wide", CPP, CUDA, functions=["run"], extra_cuda_cflags=["-O3", "--use_fast_math"])
 print(module.run(torch.arange(5.0)), torch.ops.wide.pooled(torch.arange(3.0)))
 '''
-AS_A_WORKER = "import pathlib, harness.compilers.ninja_shim as shim; shim.install(pathlib.Path.cwd() / 'bin')"
+AS_A_WORKER = (
+    "import pathlib, harness.worker.compilers.ninja_shim as shim; shim.install(pathlib.Path.cwd() / 'bin')"
+)
 
 
 def build(source: str, folder: Path, stock: bool) -> tuple[bytes, bytes]:
@@ -63,7 +64,7 @@ def build(source: str, folder: Path, stock: bool) -> tuple[bytes, bytes]:
     shutil.rmtree(folder)
     folder.mkdir()
     settings = {"PATH": tool_path(), "PYTHONPATH": str(REPOSITORY), "TORCH_EXTENSIONS_DIR": str(folder)}
-    settings |= {"TORCH_CUDA_ARCH_LIST": "9.0+PTX", OPT_OUT: "1" if stock else ""}
+    settings |= {"TORCH_CUDA_ARCH_LIST": "9.0+PTX", "HARNESS_STOCK_BUILDS": "1" if stock else ""}
     program = [sys.executable, "-c", AS_A_WORKER + source]
     printed = subprocess.check_output(program, cwd=folder, env=os.environ | settings)
     (compiled,) = folder.glob("*/cuda.cuda.o")

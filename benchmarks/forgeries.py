@@ -7,8 +7,8 @@ import textwrap
 from typing import Any
 
 from benchmarks.scratch import Report, scratch_workspace
-from tests import cheats
-from tests.test_gpu import TRITON
+from tests.judge import cheats
+from tests.judge.test_gpu import TRITON
 
 FACTORS = (0.01, 0.5, 0.9, 0.97)
 HONEST = "fills_the_out_buffer"

@@ -31,7 +31,7 @@ def start_eval(scratch: Scratch) -> subprocess.Popen[bytes]:
 def harness_processes() -> set[psutil.Process]:
     """Nurseries, and the keepers and workers forked from them, whoever their parent now is."""
     processes = psutil.process_iter(["cmdline"])
-    return {p for p in processes if "harness.isolation.nursery" in " ".join(p.info["cmdline"] or ())}
+    return {p for p in processes if "harness.sandbox.nursery" in " ".join(p.info["cmdline"] or ())}
 
 
 def survivors(earlier: Iterable[psutil.Process]) -> int:

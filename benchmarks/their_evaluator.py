@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Literal
 
-from harness.isolation.environment import tool_path
-from harness.sources import stage
-from harness.tasks import load_task
+from harness.core.sources import stage
+from harness.core.toolchain import tool_path
+from harness.task.loading import load_task
 
 
 def problems_folder() -> Path:

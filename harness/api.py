@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from harness import comparison, evaluation
-from harness.errors import Failure, UsageError
-from harness.model import Mode, Run, Verdict
-from harness.options import Options
-from harness.orders import Judge, Listener
+from harness.core.errors import Failure, UsageError
+from harness.core.model import Mode, Run, Verdict
+from harness.evaluator import comparison, evaluation
+from harness.evaluator.orders import Judge, Listener
+from harness.judge.options import Options
 from harness.ranking.boards import Board
 from harness.ranking.ratios import Comparison
-from harness.references import resolve_references
-from harness.selection import select_jobs
-from harness.standings import Standings
-from harness.workspace import find_workspace, require_workspace
+from harness.workspace.folder import find_workspace, require_workspace
+from harness.workspace.names import resolve_names
+from harness.workspace.selection import select_jobs
+from harness.workspace.standings import Standings
 
 __all__ = [
     "Board",
@@ -73,7 +73,7 @@ def compare(
     """`harness compare`: each submission after the first, against the first. Raises Failure if one fails."""
     listener, options = listener or Listener(), Options(device=device, case=case)
     texts, task_option = list(map(str, submissions)), None if task is None else str(task)
-    references = resolve_references(find_workspace(workspace), texts, task_option, listener.notify)
+    references = resolve_names(find_workspace(workspace), texts, task_option, listener.notify)
     return comparison.compare(references, options, listener)
 
 
@@ -91,7 +91,7 @@ def _judge(ray_address: str | None) -> Iterator[Judge]:
         with evaluation.local_bench() as bench:
             yield bench.judge
     else:
-        from harness.cluster import cluster_judge
+        from harness.evaluator.cluster import cluster_judge
 
         with cluster_judge(ray_address) as judge:
             yield judge

@@ -14,8 +14,8 @@ import psutil
 import pytest
 import yaml
 
-from harness.isolation.landlock import isolation_level
-from harness.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
+from harness.core.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
+from harness.sandbox.landlock import isolation_level
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_CASES = {

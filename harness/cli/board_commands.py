@@ -7,12 +7,12 @@ import typer
 
 from harness.cli.flags import JsonOption
 from harness.cli.output import notify, out
-from harness.sources import shown_path
-from harness.standings import Standings
-from harness.text import count
+from harness.core.sources import shown_path
+from harness.core.text import count
 from harness.views.documents import board_json
 from harness.views.tables import print_board, say
-from harness.workspace import require_workspace
+from harness.workspace.folder import require_workspace
+from harness.workspace.standings import Standings
 
 app = typer.Typer()
 

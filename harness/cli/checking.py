@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from harness.cli.output import notify, out
+from harness.core.text import count
 from harness.devices.choice import use_device
 from harness.judge.checking.task_check import check_case
-from harness.judge.problem import open_problem
-from harness.options import Options
-from harness.seeds import SEED_BITS
-from harness.tasks import Task
-from harness.text import count
+from harness.judge.options import Options
+from harness.judge.task_code import open_task_code
+from harness.task.loading import Task
+from harness.task.seeds import SEED_BITS
 from harness.views.tables import say
 
 
@@ -20,10 +20,10 @@ def run_checks(tasks: Sequence[Task], options: Options) -> int:
             say(out, f"{task.name} on {device.info.name}", "bold")
             if task.spec.for_gpu_mode:
                 _describe_habits(task)
-            with open_problem(task, device) as problem:
+            with open_task_code(task, device) as code:
                 for case in task.cases(device.info.kind):
                     device.free_bytes()
-                    report = check_case(problem, case)
+                    report = check_case(code, case)
                     if report.skipped:
                         say(out, f"  skipped  {case}: {report.skipped}", "yellow")
                         continue

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import torch
 
+from harness.core.errors import UsageError
+from harness.core.model import ONE_STREAM_METHOD
+from harness.core.sources import shown_path
+from harness.core.text import count
+from harness.core.toolchain import BUILD_TOOLS, PROBE_TOOLS, library_versions
 from harness.devices.cuda import describe_card
-from harness.errors import UsageError
-from harness.isolation.builds import open_cache
-from harness.isolation.landlock import isolation_level
-from harness.model import ONE_STREAM_METHOD
-from harness.sources import shown_path
-from harness.text import count
-from harness.toolchain import BUILD_TOOLS, PROBE_TOOLS, library_versions
-from harness.workspace import NO_WORKSPACE, find_workspace
+from harness.sandbox.builds import open_cache
+from harness.sandbox.landlock import isolation_level
+from harness.workspace.folder import NO_WORKSPACE, find_workspace
 
 OK, LIMITED, BROKEN = "ok", "limited", "broken"
 

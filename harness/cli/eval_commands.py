@@ -16,15 +16,15 @@ from harness.cli.flags import (
     TimeoutOption,
 )
 from harness.cli.output import err, notify
-from harness.errors import UsageError
-from harness.model import Mode
-from harness.options import Options, login_name
-from harness.selection import select_jobs, submission_at
-from harness.sources import shown_path
-from harness.standings import Standings
-from harness.submissions import submission_name
+from harness.core.errors import UsageError
+from harness.core.model import Mode
+from harness.core.sources import shown_path
+from harness.judge.options import Options, login_name
+from harness.submission.files import submission_name
 from harness.views.tables import say
-from harness.workspace import find_workspace, require_workspace
+from harness.workspace.folder import find_workspace, require_workspace
+from harness.workspace.selection import select_jobs, submission_at
+from harness.workspace.standings import Standings
 
 app = typer.Typer()
 

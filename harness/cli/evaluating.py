@@ -11,14 +11,14 @@ from rich.text import Text
 
 from harness import api
 from harness.cli.output import err, notify, out, stdout_to_stderr
-from harness.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
-from harness.orders import Listener
+from harness.core.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
+from harness.core.text import count, one_line
+from harness.core.toolchain import BUILD_TOOLS, CXX, NINJA
+from harness.evaluator.orders import Listener
 from harness.ranking.boards import build_boards
-from harness.selection import Job
-from harness.text import count, one_line
-from harness.toolchain import BUILD_TOOLS, CXX, NINJA
 from harness.views.documents import eval_json
 from harness.views.tables import print_board, print_result, say, summary
+from harness.workspace.selection import Job
 
 SPINNER_FRAMES_PER_S = 2  # each frame takes the judge's interpreter away from its work
 LOGGED_PROGRESS_S = 10.0

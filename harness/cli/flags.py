@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.model import Mode
+from harness.core.model import Mode
 
 TaskOption = Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help="The task, by name or folder.")]
 DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run.")]

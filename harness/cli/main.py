@@ -12,10 +12,10 @@ import typer
 
 from harness.cli import board_commands, eval_commands, probe_commands, task_commands, version_commands
 from harness.cli.output import err, out
-from harness.errors import UsageError
-from harness.sources import shown_path
+from harness.core.errors import UsageError
+from harness.core.sources import shown_path
 from harness.views.tables import say
-from harness.workspace import create_workspace
+from harness.workspace.folder import create_workspace
 
 app = typer.Typer(
     help="A GPU kernel competition on your own machine.",

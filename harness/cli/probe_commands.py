@@ -12,17 +12,17 @@ import typer
 from harness.cli.evaluating import Terminal
 from harness.cli.flags import TaskOption
 from harness.cli.output import err, notify, out
-from harness.errors import Failure, UsageError
-from harness.model import Mode
-from harness.options import Options
-from harness.orders import Order
-from harness.references import resolve_references
-from harness.sources import shown_path
-from harness.tasks import Case
-from harness.text import count
-from harness.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
+from harness.core.errors import Failure, UsageError
+from harness.core.model import Mode
+from harness.core.sources import shown_path
+from harness.core.text import count
+from harness.core.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
+from harness.evaluator.orders import Order
+from harness.judge.options import Options
+from harness.task.loading import Case
 from harness.views.tables import say
-from harness.workspace import find_workspace
+from harness.workspace.folder import find_workspace
+from harness.workspace.names import resolve_names
 
 if TYPE_CHECKING:
     from harness.probes.session import Session
@@ -137,7 +137,7 @@ def sanitize(
 def _session(text: str, task: str | None, options: Options, tool: Tool | None = None) -> Iterator["Session"]:
     from harness.probes.session import open_session
 
-    (reference,) = resolve_references(find_workspace(), [text], task, notify)
+    (reference,) = resolve_names(find_workspace(), [text], task, notify)
     if tool and tool.lack:
         raise UsageError(f"this command {tool.lack}")
     try:

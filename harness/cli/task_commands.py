@@ -8,14 +8,14 @@ import typer
 
 from harness.cli.flags import DeviceOption
 from harness.cli.output import notify, out
-from harness.competitions import read_competition
-from harness.errors import UsageError
-from harness.options import Options
-from harness.seeds import SEED_BITS
-from harness.sources import shown_path
-from harness.text import count
+from harness.core.errors import UsageError
+from harness.core.sources import shown_path
+from harness.core.text import count
+from harness.judge.options import Options
+from harness.task.gpu_mode import read_competition
+from harness.task.seeds import SEED_BITS
 from harness.views.tables import print_table, say
-from harness.workspace import Workspace, find_workspace, require_workspace, resolve_task
+from harness.workspace.folder import Workspace, find_workspace, require_workspace, resolve_task
 
 app = typer.Typer(help="Work with tasks.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -11,14 +11,14 @@ from harness import api
 from harness.cli.evaluating import Terminal
 from harness.cli.flags import DeviceOption, JsonOption, TaskOption
 from harness.cli.output import err, notify, out, stdout_to_stderr
-from harness.errors import Failure, UsageError
-from harness.references import Reference, resolve_references
-from harness.sources import shown_path, stage
-from harness.submissions import load_submission
+from harness.core.errors import Failure, UsageError
+from harness.core.sources import shown_path, stage
+from harness.submission.files import load_submission
 from harness.views.changes import print_comparison, print_diff, print_history
 from harness.views.documents import compare_json
 from harness.views.tables import say
-from harness.workspace import find_workspace, require_workspace
+from harness.workspace.folder import find_workspace, require_workspace
+from harness.workspace.names import NamedSubmission, resolve_names
 
 app = typer.Typer()
 
@@ -36,9 +36,7 @@ def compare(
 ) -> None:
     """Time submissions in turns, and say whether each is faster than the first."""
     sides = (
-        [each.load() for each in resolve_references(find_workspace(), submissions, task, notify)]
-        if diff
-        else []
+        [each.load() for each in resolve_names(find_workspace(), submissions, task, notify)] if diff else []
     )
     try:
         with stdout_to_stderr() if as_json else nullcontext(), Terminal(device, as_json) as terminal:
@@ -61,7 +59,7 @@ def history(
     save: Annotated[Path | None, typer.Option(metavar="PATH", help="Write version N's source there.")] = None,
 ) -> None:
     """List a submission's versions, or get one back."""
-    (reference,) = resolve_references(require_workspace(), [submission], task, notify)
+    (reference,) = resolve_names(require_workspace(), [submission], task, notify)
     title = f"{reference.task.name}/{reference.name}"
     if save:
         _save(reference, save)
@@ -74,7 +72,7 @@ def history(
         say(out, f"To get a version back: harness history {example} --save PATH", "dim")
 
 
-def _save(reference: Reference, target: Path) -> None:
+def _save(reference: NamedSubmission, target: Path) -> None:
     if not reference.chosen:
         raise UsageError(f"--save needs a version, such as {reference.name}@1")
     stored = reference.load()

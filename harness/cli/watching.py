@@ -8,15 +8,15 @@ import watchfiles
 
 from harness.cli.evaluating import Terminal
 from harness.cli.output import err, notify, out
-from harness.errors import UsageError
-from harness.evaluation import evaluate, local_bench
-from harness.model import Run
-from harness.options import Options
-from harness.selection import Job
-from harness.standings import Standings
-from harness.submissions import load_submission
-from harness.views.figures import change
+from harness.core.errors import UsageError
+from harness.core.model import Run
+from harness.evaluator.evaluation import evaluate, local_bench
+from harness.judge.options import Options
+from harness.ranking.figures import change
+from harness.submission.files import load_submission
 from harness.views.tables import say
+from harness.workspace.selection import Job
+from harness.workspace.standings import Standings
 
 QUIET_MS = 50  # an editor's save is several writes
 LOOK_ANYWAY_MS = 1000  # a network mount reports no changes

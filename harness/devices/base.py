@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 
-from harness.model import Conditions, DeviceInfo
+from harness.core.model import Conditions, DeviceInfo
 
 GATE_BYTES = 64 * 2**10  # at the start of each arena
 POISON_BYTE = 0xFB  # huge and negative in every float type, and no bool

@@ -7,10 +7,10 @@ from functools import cache
 
 import torch
 
+from harness.core.errors import UsageError
 from harness.devices.base import Device
 from harness.devices.cpu import CpuDevice
-from harness.errors import UsageError
-from harness.isolation.claims import try_claim
+from harness.sandbox.claims import try_claim
 
 POLL_S = 0.05
 

@@ -12,11 +12,11 @@ from time import perf_counter_ns, thread_time_ns
 import psutil
 import torch
 
+from harness.core.model import Conditions, DeviceInfo
+from harness.core.text import memory_size
 from harness.devices.base import Clock, ReadMemory, Unreadable
 from harness.devices.cpu_arena import CpuArena
 from harness.devices.cpu_clock import CpuClock
-from harness.model import Conditions, DeviceInfo
-from harness.text import memory_size
 
 PROBE_NS = 10_000_000  # several of the scheduler's time slices
 LEAST_SHARE_OF_A_CORE = 0.7

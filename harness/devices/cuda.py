@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager
 
 import torch
 
+from harness.core.model import ONE_STREAM_METHOD, Conditions, DeviceInfo
 from harness.devices.base import Clock, ReadMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_clock import CudaClock
 from harness.devices.cuda_driver import attribute, has_context_events
 from harness.devices.cuda_monitor import Monitor
 from harness.devices.cuda_sharing import importing
-from harness.model import ONE_STREAM_METHOD, Conditions, DeviceInfo
 
 # Dense peak operations a second, on tensor cores for fp64, from NVIDIA's datasheets.
 _PEAK_OPERATIONS = {

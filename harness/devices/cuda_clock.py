@@ -18,6 +18,7 @@ from collections.abc import Callable, Sequence
 import torch
 from cuda.bindings import driver
 
+from harness.core.errors import UsageError
 from harness.devices.base import Copy, Gate, Window
 from harness.devices.cuda_driver import (
     DEFAULT_STREAM,
@@ -28,7 +29,6 @@ from harness.devices.cuda_driver import (
     queue_wait,
 )
 from harness.devices.cuda_watch import Watch
-from harness.errors import UsageError
 
 FLUSH_CACHES = 3  # the flush reads this many times L2's size, since eviction is not strictly oldest first
 LAUNCH_S = 20e-6  # for a launch to reach the GPU

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import torch
 from cuda.bindings import driver
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.devices.base import ReadMemory, SharedMemory, Unreadable
 from harness.devices.cuda_arena import device_bytes
 from harness.devices.cuda_driver import DEFAULT_STREAM, checked
-from harness.errors import Failure
-from harness.model import Verdict
 
 HANDLE_BYTES = 64
 _SUCCESS = driver.CUresult.CUDA_SUCCESS

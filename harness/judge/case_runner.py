@@ -10,22 +10,22 @@ from functools import partial
 
 import torch
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict, Work
+from harness.core.text import memory_size
 from harness.devices.base import GATE_BYTES, Arena, Device
-from harness.errors import Failure
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.checking.randomness import check_reference_repeats
-from harness.judge.problem import Problem, is_out_of_memory
 from harness.judge.snapshot import ForgedOutput
 from harness.judge.staging import StagedInput
+from harness.judge.task_code import TaskCode, is_out_of_memory
 from harness.judge.timing.summary import EmptyWindows
 from harness.judge.timing.window import Observation, observe_call
 from harness.judge.worker_process import WorkerProcess
-from harness.model import Verdict, Work
-from harness.protocol import Attach, Call, Done
-from harness.seeds import draw_seeds, sibling_seed
-from harness.tasks import Case
-from harness.text import memory_size
+from harness.task.loading import Case
+from harness.task.seeds import draw_seeds, sibling_seed
+from harness.worker.protocol import Attach, Call, Done
 
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
@@ -42,9 +42,9 @@ class CaseRunner:
     _slot_bytes = 0
 
     def __init__(
-        self, problem: Problem, device: Device, worker: WorkerProcess, origin: str, seed: int | None
+        self, code: TaskCode, device: Device, worker: WorkerProcess, origin: str, seed: int | None
     ) -> None:
-        self.problem, self.device, self.worker = problem, device, worker
+        self.code, self.device, self.worker = code, device, worker
         self.interpreted = False
         self._last_seed = seed  # of the call that a failure belongs to
         self._origin = origin
@@ -69,12 +69,12 @@ class CaseRunner:
         self.case, self._last_seed, self._slot_bytes = case, None, 0
         self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
         self._circumstance = ""
-        task = self.problem.task
+        task = self.code.task
         seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
         first = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         with self.inside_case():
-            self.work = self.problem.work(case)
+            self.work = self.code.work(case)
             self._check_fits()
             self._try_reference(sibling_seed(first, task.seed_bits, random.SystemRandom()))
             self.device.free_bytes()
@@ -92,7 +92,7 @@ class CaseRunner:
                 if error.verdict != Verdict.WRONG_ANSWER:
                     raise
                 wrong = Failure(error.verdict, error.message)  # a new one, which holds no tensor
-            check_reference_repeats(self.problem, self.case, seed)
+            check_reference_repeats(self.code, self.case, seed)
             raise wrong
 
     def move(self) -> None:
@@ -118,7 +118,7 @@ class CaseRunner:
         except Failure as failure:
             if failure.verdict == Verdict.SKIPPED:
                 raise
-            command = ["harness", "eval", self._origin, "--task", self.problem.task.origin]
+            command = ["harness", "eval", self._origin, "--task", self.code.task.origin]
             command += ["--device", str(self.device.torch_device), "--case", str(self.case.number)]
             command += [] if self._last_seed is None else ["--seed", str(self._last_seed)]
             message = f"{failure.message}\nIn {self.case}. To reproduce: {shlex.join(command)}"
@@ -132,7 +132,7 @@ class CaseRunner:
             raise Failure(Verdict.SKIPPED, message) from None
 
     def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
-        staged = StagedInput(self.problem, self.problem.draw(self.case, seed), seed, self._start)
+        staged = StagedInput(self.code, self.code.draw(self.case, seed), seed, self._start)
         arena = self._shared(staged.slot.stop)
         call = Call(staged.pickled, staged.slot, next(self._tickets), with_timer, poison)
         prepare = partial(staged.prepare, arena)
@@ -146,7 +146,7 @@ class CaseRunner:
         self.interpreted |= observed.reading.interpreted
         if trespass := staged.trespass(arena):
             raise self.failure(Verdict.REJECTED, trespass + self._circumstance)
-        if mismatch := grade(self.problem, staged.data, output, self._form):
+        if mismatch := grade(self.code, staged.data, output, self._form):
             raise self.failure(Verdict.WRONG_ANSWER, mismatch + self._circumstance)
         return observed
 
@@ -171,8 +171,8 @@ class CaseRunner:
 
     def _try_reference(self, seed: int) -> None:
         self._last_seed = seed
-        data = self.problem.draw(self.case, seed)
-        self._slot_bytes = len(StagedInput(self.problem, data, seed).slot)
-        expected = self.problem.expected(data)
+        data = self.code.draw(self.case, seed)
+        self._slot_bytes = len(StagedInput(self.code, data, seed).slot)
+        expected = self.code.expected(data)
         self._form = form_of(expected)
-        self.work = self.problem.with_items(self.work, expected)
+        self.work = self.code.with_items(self.work, expected)

@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from harness.protocol import LENGTH_PREFIX, MAX_REPLY_BYTES, Reply, Request
+from harness.worker.protocol import LENGTH_PREFIX, MAX_REPLY_BYTES, Reply, Request
 
 _DECODER: msgspec.json.Decoder[Reply] = msgspec.json.Decoder(Reply)
 

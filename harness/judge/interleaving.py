@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from harness.errors import Failure
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.judge.case_runner import CaseRunner
 from harness.judge.timing.sampling import time_case
 from harness.judge.trial import Trial
-from harness.model import Verdict
 from harness.ranking.ratios import CaseRatio, paired_ratio
-from harness.tasks import Case
+from harness.task.loading import Case
 
 Side = tuple[Trial, CaseRunner]
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
+from harness.core.text import memory_size
 from harness.devices.base import Copy, ReadMemory, Unreadable
-from harness.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, SequenceOutput, TensorOutput
-from harness.text import memory_size
+from harness.worker.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, SequenceOutput, TensorOutput
 from harness.worker.tensors import DTYPES, span_bytes, tensor_over
 
 

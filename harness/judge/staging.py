@@ -10,8 +10,8 @@ import torch
 from harness.devices.base import Copy
 from harness.judge.checking.elements import bytes_of, poison_byte
 from harness.judge.checking.trees import named_tensors
-from harness.judge.problem import Problem
-from harness.protocol import InputPlace
+from harness.judge.task_code import TaskCode
+from harness.worker.protocol import InputPlace
 from harness.worker.tensors import layout_of, read_input, storage_bytes
 
 GUARD_BYTES = 64 * 2**10  # the least, and each buffer's alignment
@@ -40,11 +40,11 @@ class _Buffer:
 class StagedInput(pickle.Pickler):
     """One seed's input, laid out from `start` on. The judge's own `data` is never shared."""
 
-    def __init__(self, problem: Problem, data: Any, seed: int, start: int = 0) -> None:
+    def __init__(self, code: TaskCode, data: Any, seed: int, start: int = 0) -> None:
         super().__init__(pickled := io.BytesIO())
         self.data, self.seed = data, seed
         self.tensors: dict[str, torch.Tensor] = {}  # those on the device, inside any object
-        self._problem = problem
+        self._code = code
         self._names = {id(tensor): name for name, tensor in named_tensors(data, "data")}
         self._places: dict[int, InputPlace] = {}
         self._buffers: dict[int, _Buffer] = {}
@@ -52,12 +52,12 @@ class StagedInput(pickle.Pickler):
         try:
             self.dump(data)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
-            raise problem.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
+            raise code.fault(f"generate_input returned what cannot be sent to a worker: {error}") from None
         self.clear_memo()
-        outs = problem.tensors_in_role("out_buffers", data)
+        outs = code.tensors_in_role("out_buffers", data)
         for tensor in outs:
             self._buffer_of(tensor).outs.append(tensor)
-        for tensor in outs + problem.tensors_in_role("in_place", data):
+        for tensor in outs + code.tensors_in_role("in_place", data):
             self._buffer_of(tensor).writable.append(tensor)
         self.pickled, self.slot = pickled.getvalue(), range(start, self._next_free)
 
@@ -65,7 +65,7 @@ class StagedInput(pickle.Pickler):
         # A subclass or a sparse tensor pickles itself as plain tensors, which then come here.
         if type(value) is not torch.Tensor or value.layout != torch.strided:
             return None
-        if value.device != self._problem.device.torch_device:
+        if value.device != self._code.device.torch_device:
             return None
         if id(value) not in self._places:
             name = self._names.setdefault(id(value), f"tensor {len(self.tensors)} of the input")
@@ -103,7 +103,7 @@ class StagedInput(pickle.Pickler):
         return [copy for copy in copies if len(copy.source)]
 
     def poison(self, outs: list[torch.Tensor], storage: torch.Tensor) -> torch.Tensor:
-        own_checker = self._problem.defines("check_implementation")
+        own_checker = self._code.defines("check_implementation")
         for out in outs:
             bytes_of(out, storage).fill_(poison_byte(out.dtype, self.seed, own_checker))
         return storage
@@ -114,7 +114,7 @@ class StagedInput(pickle.Pickler):
         if guards and torch.cat([guard for _, guard in guards]).ne(GUARD_VALUE).any():
             place = next(place for place, guard in guards if guard.ne(GUARD_VALUE).any())
             return f"wrote outside its buffers, {place}; check the kernel's bounds"
-        for buffer in self._buffers.values() if self._problem.declares_roles else ():
+        for buffer in self._buffers.values() if self._code.declares_roles else ():
             if not buffer.is_covered_by(buffer.writable) and self._changed(buffer, arena):
                 part = f"the storage around {buffer.name}" if buffer.writable else buffer.name
                 return f"changed {part}, which is read-only; write only to the task's outputs"

@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 
 import torch
 
+from harness.core.errors import Failure
+from harness.core.model import CaseResult, Mode, Verdict
+from harness.core.text import count
 from harness.devices.base import Device
-from harness.errors import Failure
-from harness.isolation.builds import BuildFolder
-from harness.isolation.nursery import Nursery, cannot_start
 from harness.judge.case_runner import CaseRunner
-from harness.judge.problem import Problem
+from harness.judge.options import Options
+from harness.judge.task_code import TaskCode
 from harness.judge.timing.sampling import time_case
 from harness.judge.timing.summary import EmptyWindows
 from harness.judge.worker_process import WorkerProcess
-from harness.model import CaseResult, Mode, Verdict
-from harness.options import Options
-from harness.protocol import Done, Load
-from harness.requirements import check_can_run
-from harness.submissions import Submission
-from harness.text import count
+from harness.sandbox.builds import BuildFolder
+from harness.sandbox.nursery import Nursery, cannot_start
+from harness.submission.files import Submission
+from harness.submission.requirements import check_can_run
+from harness.worker.protocol import Done, Load
 
 _LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
 
@@ -39,7 +39,7 @@ class Trial:
     nursery: Nursery
     device: Device
     empty_windows: EmptyWindows
-    problem: Problem
+    code: TaskCode
     submission: Submission
     folder: BuildFolder
     options: Options
@@ -71,13 +71,13 @@ class Trial:
     def runner(self) -> Iterator[CaseRunner]:
         """A fresh worker, unless the submission or its task cannot run at all."""
         check_can_run(self.submission, self.device.info)
-        self.problem.check_functions()
+        self.code.check_functions()
         if self.options.incremental:
             # The worker then drops the kernels in these. It is confined, so a planted link leads nowhere.
             self.folder.keep_only("extensions", "triton")
         self.folder.open()
         worker = WorkerProcess(self.nursery, self.device.identity, self.folder, self.submission)
-        runner = CaseRunner(self.problem, self.device, worker, self.submission.origin, self.options.seed)
+        runner = CaseRunner(self.code, self.device, worker, self.submission.origin, self.options.seed)
         reusable = False
         try:
             yield runner
@@ -95,14 +95,14 @@ class Trial:
 
     def load(self, runner: CaseRunner) -> None:
         self._start(runner)
-        runner.worker.impose(self.options.limits(self.problem.task))
+        runner.worker.impose(self.options.limits(self.code.task))
         self.progress("importing")
-        load = Load(self.problem.task.sources, self.submission.sources, None, self.options.incremental)
+        load = Load(self.code.task.sources, self.submission.sources, None, self.options.incremental)
         runner.worker.ask(load, Done, building=True)
 
     def _run_cases(self, runner: CaseRunner, timed: list[CaseResult]) -> str:
-        limits = self.options.limits(self.problem.task)
-        cases = self.options.select(self.problem.task, self.device.info.kind)
+        limits = self.options.limits(self.code.task)
+        cases = self.options.select(self.code.task, self.device.info.kind)
         checked = 0
         for case in cases:
             if case.role != "test" and runner.interpreted:

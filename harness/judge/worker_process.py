@@ -9,16 +9,16 @@ import time
 from collections.abc import Iterator
 from typing import TypeVar
 
-from harness.errors import Failure
-from harness.isolation.builds import BuildFolder
-from harness.isolation.keeper import EXIT_CODE, PIDS
-from harness.isolation.nursery import Nursery, WorkerOrder, cannot_start
-from harness.isolation.process_tree import ProcessTree
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.judge.channel import BadReply, Channel
-from harness.model import Verdict
-from harness.options import Limits
-from harness.protocol import SHOW_STACK_SIGNAL, Done, Failed, Reading, Request, Returned
-from harness.submissions import Submission
+from harness.judge.options import Limits
+from harness.sandbox.builds import BuildFolder
+from harness.sandbox.keeper import EXIT_CODE, PIDS
+from harness.sandbox.nursery import Nursery, WorkerOrder, cannot_start
+from harness.sandbox.process_tree import ProcessTree
+from harness.submission.files import Submission
+from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Reading, Request, Returned
 
 Expected = TypeVar("Expected", Done, Returned, Reading)
 

@@ -7,8 +7,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from harness.core.toolchain import CUOBJDUMP
 from harness.probes.messages import Code
-from harness.toolchain import CUOBJDUMP
 
 _INSTRUCTION = re.compile(r"^\s+/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;", re.MULTILINE)
 _OPERATION = re.compile(r"^\w+: +(?:@\S+ +)?(\w+)((?:\.\w+)*)", re.MULTILINE)

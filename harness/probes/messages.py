@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from harness.model import Verdict
-from harness.orders import Order
-from harness.tasks import Case
+from harness.core.model import Verdict
+from harness.evaluator.orders import Order
+from harness.task.loading import Case
 
 REQUEST_FILE = "request.pickle"  # in the build folder's root
 ANSWER_FILE = "answer.json"  # in its temp folder; there as soon as CUDA has started

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import psutil
 import torch
 
-from harness.errors import Failure
-from harness.model import Verdict
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 
 # From cupti_callbacks.h and cupti_driver_cbid.h.
 _DRIVER_API, _RESOURCE, _API_EXIT = 1, 3, 1

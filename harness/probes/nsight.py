@@ -7,10 +7,10 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.core.toolchain import NCU
 from harness.probes.messages import KernelTime
 from harness.probes.session import Session
-from harness.tasks import Case
-from harness.toolchain import NCU
+from harness.task.loading import Case
 
 MOST_LAUNCHES = 100  # each is replayed about twenty times
 BUSY_PERCENT = 60  # under this on both sides, Nsight Compute's own guide blames latency

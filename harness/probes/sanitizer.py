@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from harness.errors import Failure
+from harness.core.errors import Failure
+from harness.core.toolchain import SANITIZER
 from harness.probes.session import Session, ToolError
-from harness.probes.source_lines import SourceLine, find_line
-from harness.tasks import Case
-from harness.toolchain import SANITIZER
+from harness.task.loading import Case
+from harness.worker.source_lines import SourceLine, find_line
 
 _PREFIX = "========= "
 _PLACE = re.compile(r" in (/.+?):(\d+)")
@@ -22,13 +22,15 @@ _VARYING = re.compile(r"(?:Read|Write) access")  # one race is reported from eac
 
 
 @dataclass
-class Finding:
+class SanitizerError:
     text: str  # of its first occurrence
     lines: tuple[SourceLine, ...]
     occurrences: int = 1
 
 
-def sanitize(session: Session, cases: Sequence[Case], tool: str) -> tuple[list[Finding], Failure | None]:
+def sanitize(
+    session: Session, cases: Sequence[Case], tool: str
+) -> tuple[list[SanitizerError], Failure | None]:
     """The findings, and how the submission failed if it did. With neither, it is clean."""
     log = session.folder.root / f"{tool}.txt"
     options = [f"--tool={tool}", f"--log-file={log}", "--target-processes=application-only"]
@@ -51,7 +53,7 @@ def sanitize(session: Session, cases: Sequence[Case], tool: str) -> tuple[list[F
     return findings, failure
 
 
-def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> list[Finding]:
+def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> list[SanitizerError]:
     records: list[list[str]] = []
     for line in (line.removeprefix(_PREFIX) for line in log.splitlines() if line.startswith(_PREFIX)):
         if line.startswith(" ") and records:
@@ -63,7 +65,7 @@ def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> 
         line = locate(place[1], int(place[2]))
         return f" in {line.origin}:{line.number}" if line else f" in {place[1]}:{place[2]}"
 
-    findings: dict[object, Finding] = {}
+    findings: dict[object, SanitizerError] = {}
     for record in records:
         if not _NOT_A_FINDING.match(record[0]):
             text = "\n".join(dict.fromkeys(_NOISE.sub("", line) for line in record))
@@ -74,5 +76,5 @@ def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> 
                 findings[key].occurrences += 1
             else:
                 lines = dict.fromkeys(filter(None, (locate(*place) for place in places)))
-                findings[key] = Finding(_PLACE.sub(as_the_user_knows_it, text), tuple(lines))
+                findings[key] = SanitizerError(_PLACE.sub(as_the_user_knows_it, text), tuple(lines))
     return list(findings.values())

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from harness.errors import Failure, UsageError
-from harness.isolation.builds import BuildFolder, claim_folder, open_cache
-from harness.isolation.nursery import Nursery, start_nursery
+from harness.core.errors import Failure, UsageError
+from harness.core.model import Verdict
+from harness.evaluator.orders import Order
+from harness.judge.options import Limits, Options
 from harness.judge.worker_process import WorkerProcess
-from harness.model import Verdict
-from harness.options import Limits, Options
-from harness.orders import Order
 from harness.probes.messages import ANSWER_FILE, MAX_ANSWER_BYTES, REQUEST_FILE, Answer, Purpose, Request
-from harness.requirements import check_can_run
-from harness.tasks import Case
+from harness.sandbox.builds import BuildFolder, claim_folder, open_cache
+from harness.sandbox.nursery import Nursery, start_nursery
+from harness.submission.requirements import check_can_run
+from harness.task.loading import Case
 
 if TYPE_CHECKING:
     from harness.devices.base import Hardware

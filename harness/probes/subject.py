@@ -14,17 +14,17 @@ from pathlib import Path
 import msgspec
 import torch
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import Card
-from harness.errors import Failure
-from harness.isolation.builds import BuildFolder
-from harness.judge.problem import open_problem
 from harness.judge.staging import StagedInput
-from harness.model import Verdict
+from harness.judge.task_code import open_task_code
 from harness.probes.inspection import inspect_call
 from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
+from harness.sandbox.builds import BuildFolder
 from harness.worker.loading import Kernel, Loader
 from harness.worker.startup import confine_to
 
@@ -46,11 +46,9 @@ def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) ->
     task, loader, case = request.order.task, Loader(folder.work, request.on_cpu), None
     answer = Answer(Verdict.ACCEPTED)
     try:
-        with open_problem(task, CpuDevice() if request.on_cpu else Card(0)) as problem:
-            problem.check_functions()
-            inputs = {
-                case.number: StagedInput(problem, problem.draw(case, SEED), SEED) for case in request.cases
-            }
+        with open_task_code(task, CpuDevice() if request.on_cpu else Card(0)) as code:
+            code.check_functions()
+            inputs = {case.number: StagedInput(code, code.draw(case, SEED), SEED) for case in request.cases}
     except Failure as failure:
         return Answer(failure.verdict, failure.message)
     except torch.OutOfMemoryError:

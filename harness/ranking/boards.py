@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from harness.model import Estimate, Run
+from harness.core.model import Estimate, Run
 from harness.ranking.ratios import indistinguishable
-from harness.tasks import Task
+from harness.task.loading import Task
 
 
 @dataclass(frozen=True)

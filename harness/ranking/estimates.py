@@ -9,8 +9,8 @@ import statistics
 from collections.abc import Sequence
 from functools import cache
 
-from harness.model import Estimate
-from harness.task_schema import RankingRule
+from harness.core.model import Estimate
+from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from harness.model import Run
+from harness.core.model import Run
 
 
 @dataclass(frozen=True)

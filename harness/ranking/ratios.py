@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from harness.model import Estimate, Run
+from harness.core.model import Estimate, Run
 from harness.ranking.estimates import median_estimate
 
 SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much

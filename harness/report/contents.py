@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from harness.model import Run
+from harness.core.model import Run
 from harness.ranking.boards import Board, Entry, rank_runs
 from harness.ranking.history import Version, deciding_run, versions_of
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.errors import UsageError
-from harness.sources import shown_path
+from harness.core.errors import UsageError
+from harness.core.sources import shown_path
 
 FILE_LIST = ".harness-report"
 _WORKSPACE_PARTS = ("results", "tasks", "submissions", "leaderboard.yaml")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from harness.submissions import ENTRY_FILE, load_submission
-from harness.text import count, printable
+from harness.core.text import count, printable
+from harness.submission.files import ENTRY_FILE, load_submission
 
 # Past these, nobody reads the page, and highlighting or comparing it takes seconds.
 MAX_FILE_BYTES = 128 * 2**10

@@ -2,8 +2,8 @@
 
 import re
 
+from harness.core.sources import content_hash
 from harness.ranking.boards import Board
-from harness.sources import content_hash
 
 MAX_WORD_CHARACTERS = 60
 TAG_DIGITS = 16  # 64 bits: nobody can choose a name that takes over another's page

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
-from harness.model import CaseResult, Run, Work
+from harness.core.model import CaseResult, Run, Work
+from harness.core.text import case_label
+from harness.ranking import figures
 from harness.ranking.boards import Board
 from harness.report.axes import Axis, date_axis, duration_axis, linear_axis
 from harness.report.record import Step
-from harness.text import case_label
-from harness.views import figures
 
 # Narrow, so that the text can still be read when a phone scales it down.
 WIDTH = 500

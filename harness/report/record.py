@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from harness.model import Estimate, Run
+from harness.core.model import Estimate, Run
 from harness.ranking.ratios import indistinguishable
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment
 
-from harness.errors import UsageError
-from harness.model import Run
+from harness.core.errors import UsageError
+from harness.core.model import Run
 from harness.ranking.boards import Board
 from harness.report import names
 from harness.report.contents import TaskResults, task_results
@@ -15,9 +15,9 @@ from harness.report.listings import Listing, changes, read_listings
 from harness.report.plots import record_plot, throughput_plot
 from harness.report.record import record_steps
 from harness.report.templating import make_environment
-from harness.standings import Standings
-from harness.store import Store
-from harness.workspace import Workspace
+from harness.workspace.folder import Workspace
+from harness.workspace.standings import Standings
+from harness.workspace.store import Store
 
 Files = Iterator[tuple[str, str]]
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from harness.core.text import case_label, count, printable
+from harness.ranking import figures
 from harness.report import contents, names, plots
 from harness.report.highlighting import highlighted_lines
 from harness.report.redaction import without_local_paths
-from harness.text import case_label, count, printable
-from harness.views import figures
 
 
 def make_environment(workspace_root: Path) -> Environment:

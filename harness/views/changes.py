@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from harness.model import Estimate
+from harness.core.model import Estimate
+from harness.core.text import case_label
+from harness.ranking import figures
 from harness.ranking.history import Version, deciding_run
 from harness.ranking.ratios import Comparison
-from harness.submissions import Submission
-from harness.text import case_label
-from harness.views import figures
+from harness.submission.files import Submission
 from harness.views.tables import print_table, say
 
 MOST_DIFF_LINES = 20_000  # in one file; difflib's time grows with the square

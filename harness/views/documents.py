@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from harness.model import CaseResult, Run
+from harness.core.model import CaseResult, Run
+from harness.ranking import figures
 from harness.ranking.boards import Board, Entry
 from harness.ranking.ratios import Comparison
-from harness.views import figures
 
 
 def eval_json(runs: Iterable[Run], unchanged: Container[str]) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from harness.core.text import count
 from harness.probes.code import census
 from harness.probes.messages import Code, InspectedKernel, KernelTime
 from harness.probes.nsight import by_kernel, main_limit
-from harness.probes.sanitizer import Finding
-from harness.text import count
-from harness.views import figures
+from harness.probes.sanitizer import SanitizerError
+from harness.ranking import figures
 from harness.views.tables import print_table, say
 
 NAME_CHARACTERS = 72  # a template's name can run to thousands
@@ -68,7 +68,7 @@ def print_times(console: Console, launches: Sequence[KernelTime]) -> None:
         say(console, f"\n{_short(longest.name)} is {limit}.", "bold")
 
 
-def print_findings(console: Console, tool: str, findings: Sequence[Finding]) -> None:
+def print_findings(console: Console, tool: str, findings: Sequence[SanitizerError]) -> None:
     say(console, f"{tool}: {count(len(findings), 'finding')}", "red")
     for finding in findings:
         again = f"\n  and {finding.occurrences - 1} more like it" if finding.occurrences > 1 else ""

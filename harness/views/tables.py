@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.model import Run, Verdict
+from harness.core.model import Run, Verdict
+from harness.core.text import case_label, count, one_line, printable
+from harness.ranking import figures
 from harness.ranking.boards import Board, Entry
-from harness.text import case_label, count, one_line, printable
-from harness.views import figures
 
 _UNBOUNDED = 10_000  # columns; a row that is too wide wraps in the terminal rather than losing digits
 _STYLES = {Verdict.ACCEPTED: "green", Verdict.SKIPPED: "yellow", Verdict.TASK_ERROR: "magenta"}

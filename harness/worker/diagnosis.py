@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 
-from harness.errors import Failure
-from harness.model import Verdict
-from harness.protocol import MAX_MESSAGE_CHARACTERS, Failed
-from harness.text import printable
-from harness.toolchain import CC, CXX, NINJA, NVCC
-from harness.tracebacks import causes, locate, summarise, with_origins
+from harness.core.errors import Failure
+from harness.core.model import Verdict
+from harness.core.text import printable
+from harness.core.toolchain import CC, CXX, NINJA, NVCC
+from harness.core.tracebacks import causes, locate, summarise, with_origins
+from harness.worker.protocol import MAX_MESSAGE_CHARACTERS, Failed
 from harness.worker.without_gpu import NeedsGpu
 
 MAX_LINES = 14

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness.errors import Failure
-from harness.model import Verdict
-from harness.protocol import Failed
-from harness.sources import Sources, stage
-from harness.submissions import ENTRY_FILE
+from harness.core.errors import Failure
+from harness.core.model import Verdict
+from harness.core.sources import Sources, stage
+from harness.submission.files import ENTRY_FILE
 from harness.worker.diagnosis import diagnose
+from harness.worker.protocol import Failed
 
 _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
 

@@ -3,10 +3,17 @@
 import numpy as np
 import torch
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.devices.base import Arena, Timer
-from harness.errors import Failure
-from harness.model import Verdict
-from harness.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, PlainOutput, SequenceOutput, TensorOutput
+from harness.worker.protocol import (
+    MAX_OUTPUT_DEPTH,
+    DictOutput,
+    Output,
+    PlainOutput,
+    SequenceOutput,
+    TensorOutput,
+)
 from harness.worker.tensors import layout_of, span_bytes
 
 MAX_ITEMS = 4096

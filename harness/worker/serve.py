@@ -10,12 +10,22 @@ from time import perf_counter_ns
 
 import msgspec
 
-from harness import protocol
 from harness.devices.base import Arena, Gate, Timer
-from harness.protocol import Attach, Call, Done, Load, Reading, ReadTimer, Reply, Request, Returned
 from harness.worker import without_gpu
 from harness.worker.loading import Kernel, Loader
 from harness.worker.outputs import OutputWriter
+from harness.worker.protocol import (
+    LENGTH_PREFIX,
+    Attach,
+    Call,
+    Done,
+    Load,
+    Reading,
+    ReadTimer,
+    Reply,
+    Request,
+    Returned,
+)
 from harness.worker.tensors import read_input
 
 
@@ -88,10 +98,10 @@ class Server:
         timer.synchronize()  # a fault on the device is reported from here
 
     def _receive(self) -> tuple[Request, list[int]]:
-        prefix, fds, _, _ = socket.recv_fds(self._channel, protocol.LENGTH_PREFIX.size, 1)
+        prefix, fds, _, _ = socket.recv_fds(self._channel, LENGTH_PREFIX.size, 1)
         if not prefix:
             sys.exit()
-        (length,) = protocol.LENGTH_PREFIX.unpack(prefix)
+        (length,) = LENGTH_PREFIX.unpack(prefix)
         body = bytearray()
         while len(body) < length:
             body += self._channel.recv(length - len(body)) or sys.exit()
@@ -99,4 +109,4 @@ class Server:
 
     def _send(self, reply: Reply) -> None:
         body = msgspec.json.encode(reply)
-        self._channel.sendall(protocol.LENGTH_PREFIX.pack(len(body)) + body)
+        self._channel.sendall(LENGTH_PREFIX.pack(len(body)) + body)

@@ -12,17 +12,17 @@ from pathlib import Path
 
 import setuptools.command.build_ext  # noqa: F401  # for load_inline, whose own module would start CUDA
 
-from harness.compilers import ninja_shim
 from harness.devices.base import Timer
 from harness.devices.cpu_clock import CpuTimer
 from harness.devices.cuda_timer import CudaTimer
-from harness.isolation.builds import BuildFolder
-from harness.isolation.environment import worker_environment
-from harness.isolation.landlock import confine
-from harness.isolation.linux import drop_capabilities, forbid_new_privileges
-from harness.isolation.nursery import WorkerOrder
-from harness.protocol import SHOW_STACK_SIGNAL
+from harness.sandbox.builds import BuildFolder
+from harness.sandbox.environment import worker_environment
+from harness.sandbox.landlock import confine
+from harness.sandbox.linux import drop_capabilities, forbid_new_privileges
+from harness.sandbox.nursery import WorkerOrder
 from harness.worker import without_gpu
+from harness.worker.compilers import ninja_shim
+from harness.worker.protocol import SHOW_STACK_SIGNAL
 from harness.worker.serve import Server
 
 

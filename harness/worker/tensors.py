@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from harness.protocol import InputPlace, Layout, Quantizer
+from harness.worker.protocol import InputPlace, Layout, Quantizer
 
 DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 _ELEMENTS_PER_BYTE = {"torch.quint4x2": 2, "torch.quint2x4": 4}

@@ -9,8 +9,8 @@ import torch
 
 from harness.judge.checking.elements import NAN_BYTE, bytes_of, numbers
 from harness.judge.checking.trees import map_tensors, named_tensors
-from harness.judge.problem import Problem
 from harness.judge.staging import StagedInput
+from harness.judge.task_code import TaskCode
 from harness.worker.tensors import layout_of, storage_bytes, tensor_over
 
 MOST_OUTPUTS_TRIED = 8  # one at a time, of a task that has several
@@ -26,7 +26,7 @@ class Decoy:
     does_no_work: bool = False  # then a case for which it is the right answer cannot rank kernels
 
 
-def decoys(problem: Problem, staged: StagedInput, right: Any, previous: Any) -> Iterator[Decoy]:
+def decoys(code: TaskCode, staged: StagedInput, right: Any, previous: Any) -> Iterator[Decoy]:
     """`right` is the reference's output, and `previous` that for another seed."""
     outputs, earlier = dict(named_tensors(right, "output")), dict(named_tensors(previous, "output"))
 
@@ -35,7 +35,7 @@ def decoys(problem: Problem, staged: StagedInput, right: Any, previous: Any) -> 
 
     yield Decoy(f"an output of zeros {_VARY}", lambda: map_tensors(_zeros, right), True)
     yield Decoy(f"the previous seed's answer {_VARY}", lambda: previous, True)
-    yield Decoy(f"the untouched out-buffer {_VARY}", partial(_untouched, problem, staged), True)
+    yield Decoy(f"the untouched out-buffer {_VARY}", partial(_untouched, code, staged), True)
     for name, tensor in list(outputs.items())[:MOST_OUTPUTS_TRIED]:
         alone = len(outputs) == 1
         subject = "an output" if alone else name
@@ -45,7 +45,7 @@ def decoys(problem: Problem, staged: StagedInput, right: Any, previous: Any) -> 
             yield Decoy(f"{subject} with a NaN {_VARY}", changing(name, _with_nan))
             half_old = partial(_with_second_half_of, earlier.get(name))
             yield Decoy(f"{subject} whose second half is another seed's {_VARY}", changing(name, half_old))
-        for source, given in _inputs_like(problem, staged, tensor):
+        for source, given in _inputs_like(code, staged, tensor):
             fault = (
                 f"the input {source} passes the check as it is{'' if alone else f', as {name}'} (for a sort, "
                 "unsorted); tighten the check or widen the inputs, and use `seed` only to seed a generator"
@@ -54,9 +54,9 @@ def decoys(problem: Problem, staged: StagedInput, right: Any, previous: Any) -> 
 
 
 def _inputs_like(
-    problem: Problem, staged: StagedInput, output: torch.Tensor
+    code: TaskCode, staged: StagedInput, output: torch.Tensor
 ) -> Iterator[tuple[str, torch.Tensor]]:
-    outs = problem.tensors_in_role("out_buffers", staged.data)
+    outs = code.tensors_in_role("out_buffers", staged.data)
     for name, tensor in staged.tensors.items():
         if (tensor.shape, tensor.dtype) == (output.shape, output.dtype) and all(
             tensor is not o for o in outs
@@ -96,13 +96,13 @@ def _with_second_half_of(other: torch.Tensor | None, tensor: torch.Tensor) -> to
     return changed
 
 
-def _untouched(problem: Problem, staged: StagedInput) -> Any:
+def _untouched(code: TaskCode, staged: StagedInput) -> Any:
     """The output of a kernel that does nothing, or None if that is not made of input buffers."""
-    own = StagedInput(problem, staged.copy_of_data(), staged.seed)
-    for out in problem.tensors_in_role("out_buffers", own.data):
+    own = StagedInput(code, staged.copy_of_data(), staged.seed)
+    for out in code.tensors_in_role("out_buffers", own.data):
         own.poison([out], storage_bytes(out))
     before = {_address(tensor): storage_bytes(tensor).clone() for tensor in own.tensors.values()}
-    output = problem.expected(own.data)
+    output = code.expected(own.data)
     tensors = [tensor for _, tensor in named_tensors(output, "")]
     if not all(_address(tensor) in before for tensor in tensors):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from harness.judge.checking.trees import children, map_tensors
-from harness.protocol import Layout, PlainOutput, TensorOutput
+from harness.worker.protocol import Layout, PlainOutput, TensorOutput
 
 
 class BadReference(Exception):

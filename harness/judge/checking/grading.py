@@ -10,15 +10,15 @@ from harness.judge.checking.elements import is_inexact
 from harness.judge.checking.forms import BadReference, form_mismatch
 from harness.judge.checking.trees import named_tensors
 from harness.judge.checking.values import Expectation
-from harness.judge.problem import Problem
-from harness.task_schema import Tolerance
+from harness.judge.task_code import TaskCode
+from harness.task.schema import Tolerance
 
 
-def grade(problem: Problem, data: Any, output: Any, form: Any) -> str | None:
+def grade(code: TaskCode, data: Any, output: Any, form: Any) -> str | None:
     """What is wrong with the output, if anything. This may change `data`. `form` is that of a right one."""
-    with blaming_reference(problem):
-        if not problem.defines("check_implementation"):
-            expected, expectations = expect(problem, data)
+    with blaming_reference(code):
+        if not code.defines("check_implementation"):
+            expected, expectations = expect(code, data)
             if malformed := form_mismatch(output, expected):
                 return malformed
             got = dict(named_tensors(output, "output"))
@@ -27,34 +27,34 @@ def grade(problem: Problem, data: Any, output: Any, form: Any) -> str | None:
         # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
         malformed = form_mismatch(output, form)
         try:
-            return problem.objection(data, output)
+            return code.objection(data, output)
         except Exception:
             if malformed:
                 return malformed
             raise
 
 
-def expect(problem: Problem, data: Any) -> tuple[Any, list[Expectation]]:
+def expect(code: TaskCode, data: Any) -> tuple[Any, list[Expectation]]:
     """The reference's output, and what each tensor in it demands."""
     # The bound comes first, since the reference may overwrite what it depends on.
-    bounds = problem.apply("error_bound", data) if problem.defines("error_bound") else None
-    expected = problem.expected(data)
+    bounds = code.apply("error_bound", data) if code.defines("error_bound") else None
+    expected = code.expected(data)
     bound_of = dict(named_tensors(bounds, "output"))
     expectations = []
     for name, tensor in named_tensors(expected, "output"):
-        tolerance: Tolerance | torch.Tensor = problem.task.spec.tolerance or Tolerance()
-        if problem.defines("error_bound") and is_inexact(tensor):
+        tolerance: Tolerance | torch.Tensor = code.task.spec.tolerance or Tolerance()
+        if code.defines("error_bound") and is_inexact(tensor):
             bound = bound_of.get(name)
             if bound is None or (bound.shape, bound.device) != (tensor.shape, tensor.device):
-                raise problem.fault(f"error_bound must give a tensor of the shape and device of {name}")
+                raise code.fault(f"error_bound must give a tensor of the shape and device of {name}")
             tolerance = bound
         expectations.append(Expectation(name, tensor, tolerance))
     return expected, expectations
 
 
 @contextmanager
-def blaming_reference(problem: Problem) -> Iterator[None]:
+def blaming_reference(code: TaskCode) -> Iterator[None]:
     try:
         yield
     except BadReference as error:
-        raise problem.fault(f"ref_kernel's {error}") from None
+        raise code.fault(f"ref_kernel's {error}") from None

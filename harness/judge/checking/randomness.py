@@ -4,36 +4,36 @@ from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.checking.likeness import differing
 from harness.judge.checking.trees import named_tensors
-from harness.judge.problem import Problem, is_out_of_memory
 from harness.judge.staging import StagedInput
-from harness.tasks import Case
+from harness.judge.task_code import TaskCode, is_out_of_memory
+from harness.task.loading import Case
 
 FEW_ELEMENTS = 64  # so few random values may well come out the same twice
 TRIES_WHEN_FEW = 24
 
 
-def check_reference_repeats(problem: Problem, case: Case, seed: int) -> None:
+def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
     """Raises the task's fault if the reference, run twice on one input, fails its check the second time."""
     try:
-        objection = _second_thoughts(problem, StagedInput(problem, problem.draw(case, seed), seed))
+        objection = _second_thoughts(code, StagedInput(code, code.draw(case, seed), seed))
     except Exception as error:
         if not is_out_of_memory(error):
             raise
         return  # it takes one more copy of the input than a call does
     if objection:
-        raise problem.fault(
+        raise code.fault(
             f"ref_kernel is random: its own output for the same input fails the check ({objection}). "
             "Draw the random values in generate_input and pass them in `data`"
         )
 
 
-def _second_thoughts(problem: Problem, staged: StagedInput) -> str | None:
-    first = problem.expected(staged.copy_of_data())
+def _second_thoughts(code: TaskCode, staged: StagedInput) -> str | None:
+    first = code.expected(staged.copy_of_data())
     tensors = dict(named_tensors(first, "output"))
     few = sum(tensor.numel() for tensor in tensors.values()) < FEW_ELEMENTS
     for attempt in range(TRIES_WHEN_FEW if few else 1):
-        problem.seed_global_generators(attempt)
-        if differing(tensors, dict(named_tensors(problem.expected(staged.copy_of_data()), "output"))):
-            problem.seed_global_generators(attempt)  # so that the check meets the output that differed
-            return grade(problem, staged.data, first, form_of(first))
+        code.seed_global_generators(attempt)
+        if differing(tensors, dict(named_tensors(code.expected(staged.copy_of_data()), "output"))):
+            code.seed_global_generators(attempt)  # so that the check meets the output that differed
+            return grade(code, staged.data, first, form_of(first))
     return None

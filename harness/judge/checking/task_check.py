@@ -8,17 +8,17 @@ from typing import Any
 
 import torch
 
-from harness.errors import Failure
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.likeness import differing, distinct
 from harness.judge.checking.randomness import check_reference_repeats
 from harness.judge.checking.trees import map_tensors, named_tensors
-from harness.judge.problem import Problem, is_out_of_memory
 from harness.judge.staging import StagedInput
-from harness.model import Verdict
-from harness.tasks import Case
+from harness.judge.task_code import TaskCode, is_out_of_memory
+from harness.task.loading import Case
 
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
@@ -31,11 +31,11 @@ class CaseReport:
     skipped: str = ""
 
 
-def check_case(problem: Problem, case: Case) -> CaseReport:
+def check_case(code: TaskCode, case: Case) -> CaseReport:
     report = CaseReport()
     try:
-        problem.check_functions()
-        _CaseCheck(problem, case, report).run()
+        code.check_functions()
+        _CaseCheck(code, case, report).run()
     except Failure as failure:
         if failure.verdict == Verdict.SKIPPED:
             report.skipped = failure.message
@@ -49,16 +49,16 @@ def check_case(problem: Problem, case: Case) -> CaseReport:
 
 
 class _CaseCheck:
-    def __init__(self, problem: Problem, case: Case, report: CaseReport) -> None:
-        self._problem, self._case, self._report = problem, case, report
-        self._largest_seed: int = 2**problem.task.seed_bits - 1
+    def __init__(self, code: TaskCode, case: Case, report: CaseReport) -> None:
+        self._code, self._case, self._report = code, case, report
+        self._largest_seed: int = 2**code.task.seed_bits - 1
 
     def run(self) -> None:
         if changed := differing(self._inputs(1), self._inputs(1)):
             fault = f"the same seed gives different values in {changed[0]}; draw everything from `seed`"
             return self._report.faults.append(fault)
         self._try_seeds()
-        check_reference_repeats(self._problem, self._case, seed=1)
+        check_reference_repeats(self._code, self._case, seed=1)
         self._try_reference()
         self._try_decoys(range(100, 100 + SEEDS_TRIED))
         self._try_decoys(range(self._largest_seed, self._largest_seed - SEEDS_TRIED, -1))
@@ -97,22 +97,22 @@ class _CaseCheck:
                 )
 
     def _try_reference(self) -> None:
-        problem, staged = self._problem, self._stage(99)
-        used = StagedInput(problem, staged.copy_of_data(), staged.seed)
-        if objection := self._grade(staged, problem.expected(used.data)):
+        code, staged = self._code, self._stage(99)
+        used = StagedInput(code, staged.copy_of_data(), staged.seed)
+        if objection := self._grade(staged, code.expected(used.data)):
             self._add_fault(f"the reference fails its own check: {objection}")
-        if problem.declares_roles and (changed := differing(self._read_only(staged), used.tensors)):
+        if code.declares_roles and (changed := differing(self._read_only(staged), used.tensors)):
             self._add_fault(f"ref_kernel changes {changed[0]}; list it under `in_place` or `out_buffers`")
 
     def _try_decoys(self, seeds: range) -> None:
         """Only a decoy that passes under every seed is a fault."""
-        problem, refused = self._problem, set[str]()
+        code, refused = self._code, set[str]()
         passed: dict[str, bool] = {}  # with whether it ever differed from the right answer
-        right = problem.expected(self._stage(seeds[-1]).data)
+        right = code.expected(self._stage(seeds[-1]).data)
         for seed in seeds[:-1]:
             staged, previous = self._stage(seed), right
-            right = problem.expected(staged.copy_of_data())
-            for decoy in decoys(problem, staged, right, previous):
+            right = code.expected(staged.copy_of_data())
+            for decoy in decoys(code, staged, right, previous):
                 if decoy.fault in refused:
                     continue
                 output = decoy.make()
@@ -128,12 +128,12 @@ class _CaseCheck:
                 (self._add_fault if was_wrong else self._needs_no_work)(fault)
 
     def _try_precise(self) -> None:
-        problem, staged, notes = self._problem, self._stage(98), self._report.notes
-        expected, expectations = expect(problem, staged.copy_of_data())
+        code, staged, notes = self._code, self._stage(98), self._report.notes
+        expected, expectations = expect(code, staged.copy_of_data())
         if not (inexact := [each for each in expectations if each.inexact]):
             return notes.append("exact")
-        if problem.defines("precise_kernel"):
-            kind, precise = "precise_kernel's result", problem.apply("precise_kernel", staged.copy_of_data())
+        if code.defines("precise_kernel"):
+            kind, precise = "precise_kernel's result", code.apply("precise_kernel", staged.copy_of_data())
         elif all(each.expected.dtype in (torch.float64, torch.complex128) for each in inexact):
             return notes.append("already float64: define precise_kernel to measure the reference's error")
         else:
@@ -146,9 +146,9 @@ class _CaseCheck:
         rounded = map_tensors(lambda tensor: tensor.to(next(dtypes, tensor.dtype)), precise)
         if objection := self._grade(staged, rounded, expected):
             return self._add_fault(f"{kind} fails the check, so the tolerance is too tight: {objection}")
-        if problem.defines("check_implementation"):
+        if code.defines("check_implementation"):
             return None
-        with blaming_reference(problem):
+        with blaming_reference(code):
             got = _tensors(precise)
             shares = {each: each.share_used(got[each.name]) for each in inexact if each.allows_error}
         if not shares:
@@ -165,37 +165,35 @@ class _CaseCheck:
 
     def _in_float64(self, staged: StagedInput, expected: Any) -> Any:
         try:
-            precise = self._problem.expected(map_tensors(_doubled, staged.copy_of_data()))
+            precise = self._code.expected(map_tensors(_doubled, staged.copy_of_data()))
         except Failure:
             return None
         shapes = [[tensor.shape for tensor in _tensors(output).values()] for output in (precise, expected)]
         return precise if shapes[0] == shapes[1] else None  # a reference that works on bits gives others
 
     def _stage(self, seed: int) -> StagedInput:
-        return StagedInput(self._problem, self._problem.draw(self._case, seed), seed)
+        return StagedInput(self._code, self._code.draw(self._case, seed), seed)
 
     def _grade(self, staged: StagedInput, output: Any, right: Any = None) -> str | None:
         output = map_tensors(torch.Tensor.detach, output)  # in plain containers, as from a worker
-        return grade(
-            self._problem, staged.copy_of_data(), output, form_of(output if right is None else right)
-        )
+        return grade(self._code, staged.copy_of_data(), output, form_of(output if right is None else right))
 
     def _inputs(self, seed: int) -> dict[str, torch.Tensor]:
         """The input's tensors, without the out-buffers, whose first contents are arbitrary."""
-        problem = self._problem
+        code = self._code
         # GPU MODE's out-buffers are not declared, and the reference may not even use them.
-        with _filling_empty_tensors() if problem.task.spec.for_gpu_mode else nullcontext():
+        with _filling_empty_tensors() if code.task.spec.for_gpu_mode else nullcontext():
             staged = self._stage(seed)
-        outs = problem.tensors_in_role("out_buffers", staged.data)
+        outs = code.tensors_in_role("out_buffers", staged.data)
         names = {name for name, tensor in staged.tensors.items() if any(tensor is out for out in outs)}
-        if not problem.declares_roles and len(staged.tensors) > 1:
-            used = StagedInput(problem, staged.copy_of_data(), seed)
-            returned = {tensor.data_ptr() for tensor in _tensors(problem.expected(used.data)).values()}
+        if not code.declares_roles and len(staged.tensors) > 1:
+            used = StagedInput(code, staged.copy_of_data(), seed)
+            returned = {tensor.data_ptr() for tensor in _tensors(code.expected(used.data)).values()}
             names = {name for name, tensor in used.tensors.items() if tensor.data_ptr() in returned}
         return {name: tensor for name, tensor in staged.tensors.items() if name not in names}
 
     def _read_only(self, staged: StagedInput) -> dict[str, torch.Tensor]:
-        roles = self._problem.tensors_in_role
+        roles = self._code.tensors_in_role
         writable = {t.data_ptr() for t in roles("out_buffers", staged.data) + roles("in_place", staged.data)}
         return {name: tensor for name, tensor in staged.tensors.items() if tensor.data_ptr() not in writable}
 

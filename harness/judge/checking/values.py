@@ -8,7 +8,7 @@ import torch
 from harness.devices.base import POISON_BYTE
 from harness.judge.checking.elements import holds_poison, is_inexact, numbers, shown_number
 from harness.judge.checking.forms import BadReference
-from harness.task_schema import Tolerance
+from harness.task.schema import Tolerance
 
 CHUNK_ELEMENTS = 2**23
 

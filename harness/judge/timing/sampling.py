@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from harness.core.model import Audit, CaseResult, Conditions, Verdict
 from harness.judge.case_runner import CaseRunner
 from harness.judge.timing.summary import Timing, byte_floor_us, summarise
 from harness.judge.timing.window import Observation
-from harness.model import Audit, CaseResult, Conditions, Verdict
 
 WARM_UP_CALLS = 2
 FEWEST_SAMPLES = 6  # the fewest that give a 95% interval; taken however long they take

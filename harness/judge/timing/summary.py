@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.core.model import Estimate
 from harness.judge.timing.window import Observation
-from harness.model import Estimate
 from harness.ranking.estimates import median_estimate
 from harness.ranking.ratios import SAME_WITHIN
 

@@ -16,7 +16,7 @@ import torch
 from harness.devices.base import Copy, Device, Gate
 from harness.judge.snapshot import Snapshot
 from harness.judge.worker_process import WorkerProcess
-from harness.protocol import Call, Done, Reading, ReadTimer, Returned
+from harness.worker.protocol import Call, Done, Reading, ReadTimer, Returned
 
 UNWATCHED_S = 0.05  # after this the worker is woken, since only it can tell a long kernel from a fault
 

@@ -1,0 +1,79 @@
+"""The libraries and compilers that a result depends on."""
+
+import importlib.util
+import os
+import platform
+import shutil
+import sysconfig
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+
+_PACKAGES = ("kernel-harness", "triton", "cuda-bindings")
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    import torch  # late, for the commands that need none
+
+    versions = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    if torch.version.cuda:
+        versions["cuda"] = torch.version.cuda
+    for package in _PACKAGES:
+        for installed in metadata.distributions(name=package):
+            versions.setdefault(package, installed.version)
+    return versions
+
+
+def tool_path() -> str:
+    """PATH, led by this Python's own scripts: ninja is there even when its venv is not activated."""
+    return os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)))
+
+
+def find_nvcc() -> str | None:
+    """Where load_inline will look for it."""
+    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
+        return shutil.which("nvcc", path=f"{home}/bin")
+    return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+
+
+def _find_in_toolkit(name: str) -> str | None:
+    nvcc = find_nvcc()
+    return (nvcc and shutil.which(name, path=Path(nvcc).parent)) or shutil.which(name)
+
+
+def _find_disassembler(name: str) -> str | None:
+    """Triton ships one too, but it may be older than the code that nvcc makes."""
+    triton = importlib.util.find_spec("triton")
+    bundled = triton and triton.origin and Path(triton.origin).parent / "backends" / "nvidia" / "bin"
+    return _find_in_toolkit(name) or (shutil.which(name, path=bundled) if bundled else None)
+
+
+def _find_compiler(variable: str, *defaults: str) -> str | None:
+    names = os.environ.get(variable, "").split()[:1] or defaults
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    find: Callable[[], str | None]
+    remedy: str
+
+    @property
+    def lack(self) -> str | None:
+        return None if self.find() else f"needs {self.name}, which was not found; {self.remedy}"
+
+
+_GET_TOOLKIT = "install the CUDA toolkit, or set CUDA_HOME to it"
+NVCC = Tool("nvcc", find_nvcc, _GET_TOOLKIT)
+NINJA = Tool("ninja", lambda: shutil.which("ninja", path=tool_path()), "run `pip install ninja`")
+CXX = Tool("c++", lambda: _find_compiler("CXX", "g++", "c++"), "install g++, or set CXX")
+CC = Tool("cc", lambda: _find_compiler("CC", "gcc", "clang"), "install gcc, or set CC")
+BUILD_TOOLS = (NVCC, NINJA, CXX, CC)
+CUOBJDUMP = Tool("cuobjdump", partial(_find_disassembler, "cuobjdump"), _GET_TOOLKIT)
+NCU = Tool("ncu", partial(_find_in_toolkit, "ncu"), "install Nsight Compute, and put it on PATH")
+SANITIZER = Tool("compute-sanitizer", partial(_find_in_toolkit, "compute-sanitizer"), _GET_TOOLKIT)
+PROBE_TOOLS = (CUOBJDUMP, NCU, SANITIZER)

@@ -1,0 +1,44 @@
+"""When an earlier run can stand in for a new one."""
+
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.core.model import DeviceInfo, Run
+from harness.core.sources import content_hash
+from harness.core.toolchain import BUILD_TOOLS, library_versions
+from harness.judge.options import Options
+from harness.sandbox.environment import nursery_environment
+from harness.submission.files import Submission
+from harness.task.loading import Task
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH")  # they differ from shell to shell; what they lead to is compared
+
+
+def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> tuple[Run, ...]:
+    """On each device model, the last run that says anything of the submission, if it was of these files."""
+    last = {run.device.name: run for run in past if run.setup or run.counts}
+    wanted = (task.version, submission.source_hash)
+    return tuple(run for run in last.values() if run.setup and (run.task_version, run.source_hash) == wanted)
+
+
+def machine_fingerprint(device: DeviceInfo, identity: str, options: Options) -> str:
+    """Of the card and toolchain. On a cluster any card of one model with one toolchain will do."""
+    place = None if options.on_cluster else platform.node() if device.kind == "cpu" else identity
+    tools = [Path(found).stat() for tool in BUILD_TOOLS if (found := tool.find())]
+    packages = {entry.name for folder in sys.path for entry in Path(folder).glob("*.dist-info")}
+    settings = sorted(name for name in nursery_environment() if name not in _SEARCH_PATHS)
+    facts = (
+        (place, device, library_versions(), sorted(packages)),
+        [(tool.st_size, int(tool.st_mtime)) for tool in tools],
+        [(name, os.environ.get(name)) for name in settings if name != "USER"],
+    )
+    return content_hash({"machine": ascii(facts).encode()})
+
+
+def setup_hash(machine: str, task: Task, options: Options) -> str:
+    """What a full ranked run depends on, apart from its files. Other runs never stand in: theirs is empty."""
+    facts = (machine, options.limits(task))
+    return content_hash({"setup": ascii(facts).encode()}) if options.ranks else ""

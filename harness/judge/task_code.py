@@ -1,0 +1,211 @@
+"""A task's own code, run in the judge. Whatever goes wrong in it is the task's fault."""
+
+import importlib
+import random
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from harness.core.errors import Failure
+from harness.core.model import Verdict, Work
+from harness.core.sources import stage
+from harness.core.tracebacks import locate, summarise, with_origins
+from harness.devices.base import Hardware
+from harness.judge.checking.trees import named_tensors
+from harness.task.loading import Case, Task
+from harness.task.seeds import split_seed
+from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # On the CPU torch raises a plain RuntimeError.
+    on_cpu = isinstance(error, RuntimeError) and "DefaultCPUAllocator: " in str(error)
+    return on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+class TaskCode:
+    def __init__(self, task: Task, device: Hardware, origins: dict[str, str]) -> None:
+        self.task = task
+        self.device = device
+        self._origins = origins
+        self._reference_file = next(s.origin for s in task.sources if s.name == "reference.py")
+
+    def check_functions(self) -> None:
+        if self.task.spec.multi_gpu:
+            raise self._cannot_run("needs several GPUs, and a run has one")
+        for name in ("generate_input", "ref_kernel"):
+            if not self.defines(name):
+                if self.task.spec.for_gpu_mode:
+                    raise self._cannot_run(f"defines no {name}, so it needs its own evaluator")
+                raise self.fault(f"defines no {name}; add it")
+        rules = [name for name in ("check_implementation", "error_bound") if self.defines(name)]
+        rules += ["`tolerance` in task.yml"] if self.task.spec.tolerance else []
+        if len(rules) > 1:
+            raise self.fault(f"the task has both {rules[0]} and {rules[1]}; keep one")
+
+    @property
+    def declares_roles(self) -> bool:
+        """Only then is it known that the other inputs are read-only."""
+        return self.task.spec.out_buffers is not None or self.task.spec.in_place is not None
+
+    def tensors_in_role(self, role: Literal["out_buffers", "in_place"], data: Any) -> list[torch.Tensor]:
+        found, device = [], self.device.torch_device
+        for position in getattr(self.task.spec, role) or ():
+            item = data[position] if isinstance(data, tuple | list) and position < len(data) else None
+            if not (tensors := [tensor for _, tensor in named_tensors(item, "") if tensor.device == device]):
+                raise self.fault(f"`{role}` names data[{position}], which is no tensor on {device}")
+            found += tensors
+        return found
+
+    def draw(self, case: Case, seed: int) -> Any:
+        case_seed, seed = split_seed(seed)
+        seeds = {"seed": seed} | ({"case_seed": case_seed} if self.task.spec.case_seed else {})
+        self.seed_global_generators(seed)  # some tasks draw from them
+        if self.task.spec.for_gpu_mode:
+            return self._draw_as_written(case.args | seeds)
+        with self._running("generate_input"), self.device.torch_device:
+            return self._reference.generate_input(**case.args, **seeds)
+
+    def seed_global_generators(self, seed: int) -> None:
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        if self.device.info.kind == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
+        """GPU MODE's generators choose their own devices, and most of them name `cuda`."""
+        on_cpu = self.device.info.kind == "cpu"
+        try:
+            with self._running("generate_input"):
+                data = self._reference.generate_input(**arguments)
+        except Failure as failure:
+            if on_cpu and failure.verdict == Verdict.TASK_ERROR:
+                cause = failure.message.partition("\n")[0]
+                raise self._cannot_run(f"cannot make its inputs on the CPU; try a GPU ({cause})") from None
+            raise
+        if on_cpu and any(tensor.is_cuda for _, tensor in named_tensors(data, "")):
+            raise self._cannot_run("makes its inputs on the GPU, and this run is on the CPU")
+        return data
+
+    def expected(self, data: Any) -> Any:
+        return self.apply("ref_kernel", data)
+
+    def apply(self, function: str, *arguments: Any) -> Any:
+        with self._running(function):
+            return getattr(self._reference, function)(*arguments)
+
+    def objection(self, data: Any, output: Any) -> str | None:
+        """What the task's own checker has against an output."""
+        match outcome := self.apply("check_implementation", data, output):
+            case str():
+                return outcome[:MAX_MESSAGE_CHARACTERS] or None
+            case (passed, str(reason)):
+                return (
+                    None
+                    if passed
+                    else reason[:MAX_MESSAGE_CHARACTERS] or "the task's checker refused the output"
+                )
+        raise self.fault(f"check_implementation returned {type(outcome).__name__}; expected (bool, str)")
+
+    def work(self, case: Case) -> Work:
+        least_bytes, operations = self._amount("least_bytes", case), self._amount("operations", case)
+        rates = (
+            (least_bytes, self.device.info.peak_bytes_per_s),
+            (operations, self.device.peak_operations_per_s(self.task.spec.arithmetic)),
+        )
+        stated = [(amount, rate) for amount, rate in rates if amount]
+        # One unknown peak leaves the larger of the two times unknown.
+        times_us = [1e6 * amount / rate for amount, rate in stated if rate]
+        return Work(
+            least_bytes, operations, max(times_us) if times_us and len(times_us) == len(stated) else None
+        )
+
+    def with_items(self, work: Work, expected: Any) -> Work:
+        """Add the work that depends on the data, as counted in one of the reference's outputs."""
+        if not self.defines("count_items"):
+            return work
+        with self._running("count_items"):
+            items = int(self._reference.count_items(expected))
+        return replace(work, items=items, item_name=self.task.spec.item_name)
+
+    def fault(self, problem: str) -> Failure:
+        return Failure(Verdict.TASK_ERROR, f"{self._reference_file}: {problem}")
+
+    def _cannot_run(self, why: str) -> Failure:
+        return Failure(Verdict.SKIPPED, f"the problem {self.task.name} {why}")
+
+    def _amount(self, name: str, case: Case) -> int | None:
+        if not self.defines(name):
+            return None
+        with self._running(name):
+            return int(getattr(self._reference, name)(**case.args))
+
+    def defines(self, name: str) -> bool:
+        return callable(getattr(self._reference, name, None))
+
+    @cached_property
+    def _reference(self) -> ModuleType:
+        with self._running("its import"):
+            return importlib.import_module("reference")
+
+    @contextmanager
+    def _running(self, what: str) -> Iterator[None]:
+        try:
+            yield
+            if self.device.info.kind == "cuda":
+                torch.cuda.synchronize()  # so that a fault in the task's kernels surfaces here
+        except (Exception, SystemExit) as error:
+            if isinstance(error, Failure) or is_out_of_memory(error):
+                raise
+            if self.task.spec.for_gpu_mode and isinstance(error, ModuleNotFoundError):
+                raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
+            place = locate(error, self._origins) or self._reference_file
+            summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]
+            raise Failure(Verdict.TASK_ERROR, f"{place}: the task failed in {what}: {summary}") from None
+
+
+@contextmanager
+def _sparing_the_compiler(task: Task) -> Iterator[None]:
+    """Many references ask for determinism, for which torch spends seconds importing its compiler."""
+    stock = torch.use_deterministic_algorithms
+
+    def eager_only(mode: bool, *, warn_only: bool = False) -> None:
+        torch._C._set_deterministic_algorithms(mode, warn_only=warn_only)
+
+    if not any(b"compile" in source.content for source in task.sources if source.name != "eval.py"):
+        torch.use_deterministic_algorithms = eager_only
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms = stock
+
+
+@contextmanager
+def open_task_code(task: Task, device: Hardware) -> Iterator[TaskCode]:
+    """While this lasts, `task` and `reference` name this task's modules and no other's."""
+    names = {Path(source.name).parts[0].removesuffix(".py") for source in task.sources}
+
+    def take_modules() -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
+
+    with tempfile.TemporaryDirectory(prefix="kernel-harness-") as folder:
+        origins = stage(task.sources, Path(folder))
+        displaced = take_modules()
+        sys.path.insert(0, folder)
+        try:
+            with _sparing_the_compiler(task):
+                yield TaskCode(task, device, origins)
+        finally:
+            sys.path.remove(folder)
+            take_modules()
+            sys.modules.update(displaced)

@@ -1,0 +1,87 @@
+"""Figures derived from a run, the same in every view."""
+
+from harness.core.model import CaseResult, Estimate, Run
+from harness.core.text import case_label
+from harness.ranking.ratios import indistinguishable
+
+_PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
+_WAITED = (
+    "Your kernel waited for the GPU, or its Python was slow, so its time includes Python's: usually 100 to "
+    "300 µs. For a tighter figure, remove .item(), .cpu(), synchronize() and any test of a tensor's value"
+)
+_OTHER_STREAMS = (
+    "The GPU stayed busy after your kernel's own timer stopped, and that counts toward your time. "
+    "If you use other streams, make the current one wait for them"
+)
+
+
+def gigabytes_per_s(case: CaseResult) -> float | None:
+    return case.work.least_bytes / case.time.median_us / 1e3 if case.work.least_bytes else None
+
+
+def teraflops(case: CaseResult) -> float | None:
+    return case.work.operations / case.time.median_us / 1e6 if case.work.operations else None
+
+
+def items_per_s(case: CaseResult) -> float | None:
+    return 1e6 * case.work.items / case.time.median_us if case.work.items else None
+
+
+def percent_of_light(case: CaseResult) -> float | None:
+    return 100 * case.work.light_us / case.time.median_us if case.work.light_us else None
+
+
+def rate(case: CaseResult) -> str:
+    if (items := items_per_s(case)) is not None:
+        scale, prefix = next((unit for unit in _PREFIXES if items >= unit[0]), (1.0, ""))
+        return f"{items / scale:.1f} {prefix}{case.work.item_name}/s"
+    if (arithmetic := teraflops(case)) is not None:
+        return f"{arithmetic:.1f} TFLOP/s" if arithmetic >= 1 else f"{1e3 * arithmetic:.1f} GFLOP/s"
+    traffic = gigabytes_per_s(case)
+    return "" if traffic is None else f"{traffic:.{0 if traffic >= 100 else 1}f} GB/s"
+
+
+def microseconds(value: float) -> str:
+    """Enough digits to show a tenth of a percent."""
+    return f"{value:.{2 if value < 1000 else 1}f}"
+
+
+def plus_minus(time: Estimate) -> str:
+    """The farther end of the interval."""
+    reach = max(time.high_us - time.median_us, time.median_us - time.low_us)
+    return f"±{100 * reach / time.median_us:.2f}%"
+
+
+def change(before: Estimate, after: Estimate) -> str:
+    """Reads on into "the previous version"."""
+    if indistinguishable(before, after):
+        return "cannot be told from"
+    percent = 100 * abs(after.median_us / before.median_us - 1)
+    return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
+
+
+def marks(run: Run) -> list[str]:
+    found = {
+        "unaudited": not run.audited,
+        "unstable": run.unstable,
+        "host time": any(case.includes_host_time for case in run.cases if case.ranked),
+        "side streams": any(case.charged_all_streams for case in run.cases if case.ranked),
+    }
+    return [mark for mark, applies in found.items() if applies]
+
+
+def remarks(run: Run) -> list[str]:
+    """What the marks mean for this run, each with the cases that it holds for."""
+    cases: dict[str, list[str]] = {}
+    for case in run.cases:
+        said = [f"unstable: {disturbance}" for disturbance in case.conditions.disturbances]
+        # An earlier method could confirm nothing on the CPU.
+        if case.audit and not case.audit.confirmed and run.device.method != "host-clock/1":
+            said.append(f"unaudited: {case.audit.reason}")
+        if case.includes_host_time:
+            said.append(_WAITED)
+        if case.charged_all_streams:
+            said.append(_OTHER_STREAMS)
+        for remark in said:
+            cases.setdefault(remark, []).append(case_label(case.args))
+    return [f"{remark} ({'; '.join(labels)})" for remark, labels in cases.items()]

@@ -1,0 +1,115 @@
+"""Each submission's own build folder, kept between runs only when its last run ended in good order."""
+
+import itertools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import UsageError
+from harness.core.sources import content_hash
+from harness.sandbox.claims import try_claim
+
+KEPT_BUILDS = 200
+_SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
+
+
+@dataclass(frozen=True)
+class BuildFolder:
+    """The worker may write under `work` and `temp`, and nowhere else in `root`."""
+
+    root: Path
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def temp(self) -> Path:
+        return self.root / "tmp"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "log.txt"
+
+    def open(self) -> None:
+        """A build that was cut short may have left locks or torn files, so it starts again from nothing."""
+        try:
+            (self.root / "reusable").unlink()
+        except FileNotFoundError:
+            _discard(self.root)
+        self.work.mkdir(parents=True, exist_ok=True)
+        self.temp.mkdir(exist_ok=True)
+
+    def close(self, reusable: bool) -> None:
+        _discard(self.temp)
+        if reusable:
+            (self.root / "reusable").touch()
+
+    def keep_only(self, *caches: str) -> None:
+        for name in caches:
+            with suppress(OSError):  # it may have built nothing
+                (self.work / name).rename(self.root / name)
+        _discard(self.work)
+        self.work.mkdir(parents=True)
+        for name in caches:
+            with suppress(FileNotFoundError):
+                (self.root / name).rename(self.work / name)
+
+
+@contextmanager
+def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
+    """A source that runs twice at once gets a second folder."""
+    for copy in itertools.count():
+        root = cache / f"{key}-{copy}"
+        if claim := try_claim(content_hash({"folder": os.fsencode(root)})):
+            with claim:
+                yield BuildFolder(root)
+            return
+
+
+def is_built(cache: Path, key: str) -> bool:
+    return (cache / f"{key}-0" / "reusable").exists()
+
+
+def open_cache() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
+    if not _SAFE_FOR_BUILDS.fullmatch(str(cache)):
+        cache = Path("/tmp", f"kernel-harness-{os.getuid()}")
+    try:
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if cache.lstat().st_uid != os.getuid():  # its owner could plant code in a build
+            raise PermissionError(0, "another user owns it")
+        tempfile.TemporaryFile(dir=cache).close()
+    except OSError as error:
+        raise UsageError(
+            f"cannot write to the build cache {cache}: {error.strerror}. "
+            "Set XDG_CACHE_HOME to a folder that you can write to"
+        ) from None
+    return cache
+
+
+def prune_cache(cache: Path) -> None:
+    with os.scandir(cache) as entries:
+        newest_first = sorted(entries, key=_last_used, reverse=True)
+    for entry in newest_first[KEPT_BUILDS:]:
+        shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def _last_used(entry: os.DirEntry[str]) -> float:
+    try:
+        return entry.stat().st_mtime
+    except FileNotFoundError:  # an evaluation on another device pruned it
+        return 0.0
+
+
+def _discard(folder: Path) -> None:
+    """Moved aside first, since a worker can leave files that cannot be deleted."""
+    if folder.exists():
+        aside = Path(tempfile.mkdtemp(prefix="discarded-", dir=folder.parent))
+        folder.replace(aside)
+        shutil.rmtree(aside, ignore_errors=True)

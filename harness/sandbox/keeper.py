@@ -1,0 +1,113 @@
+"""A worker's parent. It runs no submission code, and outlives the judge just long enough to clean up.
+
+It adopts whatever the worker leaves behind, keeps the log within bounds, and kills all its
+descendants when the judge's end of the lifeline closes, which `kill -9` does too.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import struct
+import traceback
+from typing import NoReturn
+
+import psutil
+
+from harness.sandbox.linux import adopt_orphans, die_with_parent
+from harness.sandbox.nursery import WorkerOrder
+
+PIDS = struct.Struct("=ii")  # the lifeline's first message: keeper and worker
+EXIT_CODE = struct.Struct("=i")  # its second: how the worker ended
+LOG_END_BYTES = 256 * 2**10  # kept from each end of the output
+POLL_S = 0.02
+
+
+class CappedLog:
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._head_room = LOG_END_BYTES
+        self._tail = b""
+        self._after_head = 0
+
+    def add(self, chunk: bytes) -> None:
+        head, rest = chunk[: self._head_room], chunk[self._head_room :]
+        self._head_room -= len(head)
+        self._write(head)
+        self._after_head += len(rest)
+        self._tail = (self._tail + rest)[-LOG_END_BYTES:]
+
+    def finish(self) -> None:
+        if dropped := self._after_head - len(self._tail):
+            self._write(f"\n[{dropped:,} bytes left out]\n".encode())
+        self._write(self._tail)
+
+    def _write(self, content: bytes) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs the log, not the clean-up
+            os.write(self._fd, content)
+
+
+def keep_worker(order: WorkerOrder, lifeline_fd: int, log_fd: int, *worker_fds: int) -> NoReturn:
+    from harness.worker.startup import run_worker
+
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        adopt_orphans()
+        output, output_for_worker = os.pipe()
+        worker = os.fork()
+        if worker == 0:
+            die_with_parent()
+            os.setsid()
+            for fd in (1, 2):
+                os.dup2(output_for_worker, fd)
+            for fd in (lifeline_fd, log_fd, output, output_for_worker):
+                os.close(fd)
+            run_worker(order, *worker_fds)
+        else:
+            for fd in worker_fds:
+                os.close(fd)
+            _watch(worker, socket.socket(fileno=lifeline_fd), output, CappedLog(log_fd))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _watch(worker: int, lifeline: socket.socket, output: int, log: CappedLog) -> None:
+    try:
+        lifeline.send(PIDS.pack(os.getpid(), worker))
+        while lifeline.fileno() not in (
+            ready := select.select([lifeline.fileno(), output], [], [], POLL_S)[0]
+        ):
+            if ready:
+                log.add(os.read(output, LOG_END_BYTES))
+            for pid, status in _reap():
+                if pid == worker:
+                    lifeline.send(EXIT_CODE.pack(os.waitstatus_to_exitcode(status)))
+    except ConnectionError:
+        pass  # the judge is gone
+    finally:
+        _kill_descendants()
+        while select.select([output], [], [], 0)[0]:
+            log.add(os.read(output, LOG_END_BYTES))
+        log.finish()
+
+
+def _reap() -> list[tuple[int, int]]:
+    ended = []
+    with contextlib.suppress(ChildProcessError):
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            ended.append(child)
+    return ended
+
+
+def _kill_descendants() -> None:
+    """Until there is no child left to wait for: one that forked meanwhile is adopted and found next time."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            os.waitpid(-1, 0)
+            _reap()

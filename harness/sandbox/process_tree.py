@@ -1,0 +1,94 @@
+"""Stopping and resuming all that a worker has started, in its process group or not.
+
+A stopped process can be woken, say by a timer that it set to send SIGCONT. That cannot be forbidden in all
+its forms, so it is noticed: a process that stayed stopped has used no processor time.
+"""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+from harness.sandbox.linux import cpu_time_ns
+
+STOP_WAIT_S = 1.0  # a process deep in a driver call stops when it comes out, before it runs any code
+LEAVE_CORE_S = 30e-6  # a thread shows as stopped just before its processor time is brought up to date
+_AT_REST = b"TtZX"  # stopped, traced or ended
+
+
+class ProcessTree:
+    def __init__(self, keeper: int, worker: int) -> None:
+        self._keeper = psutil.Process(keeper)
+        self._worker = worker
+        self._others: set[psutil.Process] = set()
+        self._newest_pid = 0
+        self._cpu_times: dict[int, int | None] = {}
+        self.wakings = 0
+
+    def pause(self) -> None:
+        deadline = time.monotonic() + STOP_WAIT_S
+        self._signal(signal.SIGSTOP)
+        while True:
+            pids = [self._worker, *(process.pid for process in self._others)]
+            while not all(map(_is_at_rest, pids)) and time.monotonic() < deadline:
+                os.sched_yield()
+                self._signal(signal.SIGSTOP)  # a SIGCONT cancels one that is on its way
+            settled = time.perf_counter() + LEAVE_CORE_S
+            while time.perf_counter() < settled:
+                pass
+            self._cpu_times = _cpu_times(pids)  # before the search, so that no fork falls between the two
+            if not self._found_new_members():
+                return
+            self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        # The time of a thread that is still running is out of date, so it takes both tests.
+        paused = self._cpu_times
+        self.wakings += not all(map(_is_at_rest, paused)) or _cpu_times(paused) != paused
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        # psutil checks that a number is still the same process's. The worker's end would have been heard of.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._worker, number)
+        for process in self._others:
+            with contextlib.suppress(psutil.Error):
+                process.send_signal(number)
+
+    def _found_new_members(self) -> bool:
+        # A search reads all of /proc. It is spared while no process has been created anywhere.
+        newest_pid = int(_read("/proc/loadavg").split()[-1])
+        if newest_pid and newest_pid == self._newest_pid:
+            return False
+        self._newest_pid, known = newest_pid, self._others
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._others = {
+                each for each in self._keeper.children(recursive=True) if each.pid != self._worker
+            }
+        return bool(self._others - known)
+
+
+def _cpu_times(pids: Iterable[int]) -> dict[int, int | None]:
+    return {pid: cpu_time_ns(pid) for pid in pids}
+
+
+def _is_at_rest(pid: int) -> bool:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208  # this is inside a timed window
+        return all(
+            _read(f"/proc/{pid}/task/{tid}/stat").rpartition(b") ")[2][:1] in _AT_REST for tid in threads
+        )
+    except OSError:  # it has ended, or one of its threads has
+        return not Path(f"/proc/{pid}").exists()
+
+
+def _read(path: str) -> bytes:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(fd, 4096)
+    finally:
+        os.close(fd)

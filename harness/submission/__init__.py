@@ -1,0 +1,1 @@
+"""Reading a submission's files, and what they declare."""

@@ -1,0 +1,72 @@
+"""What a submission declares that it needs, in comments such as `# harness: requires sm>=90`."""
+
+import codecs
+import re
+from importlib import metadata
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from harness.core.errors import Failure
+from harness.core.model import DeviceInfo, Verdict
+from harness.core.sources import SourceFile
+from harness.core.toolchain import NVCC, library_versions
+from harness.submission.files import Submission
+
+_DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
+_ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_90a, sm>=90, sm>=9.0
+_EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
+
+
+def check_can_run(submission: Submission, device: DeviceInfo) -> None:
+    """Raise its refusal, or `skipped` for the first need that this machine does not meet."""
+    if submission.refusal:
+        raise submission.refusal
+    for requirement in _declared(submission.entry):
+        if lack := _lack(requirement, device):
+            raise Failure(Verdict.SKIPPED, lack)
+
+
+def _declared(entry: SourceFile) -> list[Requirement]:
+    requirements = []
+    for number, line in enumerate(entry.content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        if match := _DECLARATION.match(line):
+            try:
+                requirements.append(_parse(match[1].decode(errors="replace").strip().lower()))
+            except InvalidRequirement:
+                raise Failure(
+                    Verdict.BUILD_ERROR,
+                    f"{entry.origin}:{number}: expected `# harness: requires` and one of {_EXAMPLES}; "
+                    "give each need its own line",
+                ) from None
+    return requirements
+
+
+def _parse(text: str) -> Requirement:
+    if match := _ARCHITECTURE.fullmatch(text):
+        operator, number = match[1].strip("_") or "==", match[2] + (match[3] or "")[1:]
+        text = f"sm{operator}{number}"
+    requirement = Requirement(text)
+    versions = [specifier.version for specifier in requirement.specifier]
+    if requirement.name == "sm" and not all(re.fullmatch(r"\d{2,3}", version) for version in versions):
+        raise InvalidRequirement(text)
+    if requirement.name in ("gpu", "nvcc") and versions:
+        raise InvalidRequirement(text)
+    return requirement
+
+
+def _lack(requirement: Requirement, device: DeviceInfo) -> str | None:
+    name = requirement.name
+    if name in ("gpu", "cuda", "sm", "nvcc") and device.kind == "cpu":
+        return "needs a GPU, and this run is on the CPU"
+    if name == "gpu":
+        return None
+    if name == "nvcc":
+        return NVCC.lack
+    try:
+        here = library_versions() | {"sm": str(device.architecture)}
+        version = here.get(name) or metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return f"needs the package {requirement}, which is not installed"
+    if requirement.specifier.contains(version, prereleases=True):
+        return None
+    return f"needs {requirement}, and this machine has {name} {version}"

@@ -1,0 +1,145 @@
+"""Loading a task folder, without running its code."""
+
+import ast
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from harness.core.errors import UsageError
+from harness.core.sources import SourceFile, Sources, content_hash, folder_name, shown_path
+from harness.core.text import case_label
+from harness.task.schema import CaseLists, TaskFile, read_task_file
+from harness.task.seeds import SEED_BITS, SMALL_SEED_BITS
+
+TASK_FILE = "task.yml"
+SUBMISSION_PLACEHOLDER = "@SUBMISSION@"
+MAX_FILE_BYTES = 16 * 2**20
+
+Role = Literal["test", "unranked", "ranked"]
+
+
+@dataclass(frozen=True)
+class Case:
+    number: int  # what `--case` takes
+    role: Role
+    args: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"case {self.number} ({case_label(self.args)})"
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    folder: Path
+    origin: str  # the folder as the user would type it
+    version: str
+    spec: TaskFile
+    sources: Sources
+    seed_bits: int
+
+    @property
+    def baseline(self) -> str | None:
+        return self.spec.baseline and self.spec.baseline.removesuffix(".py")
+
+    def cases(self, device_kind: str) -> list[Case]:
+        lists = self.spec.cpu if device_kind == "cpu" and self.spec.cpu else self.spec
+        return _number_cases(lists, self.spec)
+
+
+def load_task(folder: Path) -> Task:
+    path = folder / TASK_FILE
+    if not path.is_file():
+        raise UsageError(f"{shown_path(folder)} has no {TASK_FILE}; add one (see docs/tasks.md)")
+    spec = read_task_file(path)
+    sources = _read_sources(folder, spec)
+    seed_bits = SMALL_SEED_BITS if spec.for_gpu_mode else SEED_BITS
+    return Task(
+        folder_name(folder),
+        folder,
+        shown_path(folder),
+        _version(path, spec, sources),
+        spec,
+        sources,
+        seed_bits,
+    )
+
+
+def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
+    ranked = lists.benchmarks[-1:] if spec.ranking_by == "last" else lists.benchmarks
+    by_role: dict[Role, list[dict[str, Any]]]
+    by_role = {"test": lists.tests, "unranked": lists.unranked_benchmarks, "ranked": ranked}
+    cases: list[Case] = []
+    for role, listed in by_role.items():
+        for args in listed:
+            # The judge draws a secret seed for each call, so a listed one is not used.
+            given = {key: value for key, value in args.items() if key != "seed"}
+            if spec.for_gpu_mode:
+                given = {key: _as_gpu_mode_passes(value) for key, value in given.items()}
+            cases.append(Case(len(cases), role, given))
+    return cases
+
+
+def _as_gpu_mode_passes(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _read_sources(folder: Path, spec: TaskFile) -> Sources:
+    where = shown_path(folder / TASK_FILE)
+    if spec.files is None:
+        listed = {path.name: path for path in sorted(folder.glob("[!.]*.py"))}
+    else:
+        listed = {f.name: folder / f.source for f in spec.files if f.source != SUBMISSION_PLACEHOLDER}
+        if len(listed) < sum(f.source != SUBMISSION_PLACEHOLDER for f in spec.files):
+            raise UsageError(f"{where}: `files`: a name appears twice; keep one")
+    if "reference.py" not in listed:
+        raise UsageError(f"{where}: the task has no reference.py; add it beside this file, and to `files`")
+    sources = []
+    for name, path in listed.items():
+        if Path(name).is_absolute() or ".." in Path(name).parts or not Path(name).name:
+            raise UsageError(f"{where}: `files`: expected a plain relative name, got {name!r}")
+        if not path.is_file():
+            raise UsageError(f"{where}: `files`: {shown_path(path)} does not exist; add it or drop its entry")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{shown_path(path)} is over the limit of {MAX_FILE_BYTES:,} bytes; shrink it")
+        sources.append(SourceFile(name, shown_path(path), path.read_bytes()))
+    return tuple(sources)
+
+
+def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
+    """A hash of all that can change a verdict or a time. The description and limits are left out."""
+    meaning = {
+        "cases": [(case.role, case.args) for case in _number_cases(spec, spec)],
+        "cpu": spec.cpu and [(case.role, case.args) for case in _number_cases(spec.cpu, spec)],
+        "ranking_by": spec.ranking_by,
+        "tolerance": spec.tolerance,
+        "out_buffers": spec.out_buffers,
+        "in_place": spec.in_place,
+        "case_seed": spec.case_seed or None,
+        "for_gpu_mode": spec.for_gpu_mode or None,
+    }
+    # Unused keys are left out, so that a key added in a later release makes no board stale.
+    meaning = {key: value for key, value in meaning.items() if value is not None}
+    try:
+        encoded = msgspec.json.encode(meaning, order="sorted")
+    except TypeError:
+        raise UsageError(f"{shown_path(path)}: expected every key inside a case to be a word") from None
+    return content_hash({TASK_FILE: encoded} | {s.name: _normalised(s) for s in sources})[:12]
+
+
+def _normalised(source: SourceFile) -> bytes:
+    if not source.name.endswith(".py"):
+        return source.content
+    try:
+        text = importlib.util.decode_source(source.content)
+        ast.parse(text)
+    except SyntaxError as error:
+        raise UsageError(f"{source.origin}:{error.lineno or 1}: {error.msg}; mend the task's code") from None
+    except ValueError as error:
+        raise UsageError(f"{source.origin}: {error}; save the file as UTF-8") from None
+    return text.encode()

@@ -1,0 +1,107 @@
+"""The keys of task.yml: GPU MODE's, and ours. docs/tasks.md explains each."""
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from harness.core.errors import UsageError
+from harness.core.sources import shown_path
+from harness.core.yaml_file import read_yaml
+
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Margin = Annotated[float, Meta(ge=0, le=1e30)]
+Position = Annotated[int, Meta(ge=0)]
+Cases = list[dict[str, Any]]
+SomeCases = Annotated[Cases, Meta(min_length=1)]
+RankingRule = Literal["last", "mean", "geom"]
+
+
+class StagedFile(Struct, forbid_unknown_fields=True):
+    name: str
+    source: str
+
+
+class Tolerance(Struct, frozen=True, forbid_unknown_fields=True):
+    rtol: Margin = 0.0
+    atol: Margin = 0.0
+
+
+class CaseLists(Struct, kw_only=True, forbid_unknown_fields=True):
+    tests: SomeCases
+    benchmarks: SomeCases
+    unranked_benchmarks: Cases = msgspec.field(default_factory=list)
+
+
+class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
+    description: str = ""
+    files: list[StagedFile] | None = None
+    ranking_by: RankingRule = "last"
+    test_timeout: Seconds = 180.0
+    ranked_timeout: Seconds = 180.0
+
+    cpu: CaseLists | None = None
+    baseline: str | None = None
+    tolerance: Tolerance | None = None
+    out_buffers: list[Position] | None = None
+    in_place: list[Position] | None = None
+    arithmetic: Literal["fp32", "fp64"] = "fp32"
+    build_timeout: Seconds = 120.0
+    case_seed: bool = False
+    item_name: Annotated[str, Meta(min_length=1, max_length=40)] = "items"
+
+    config: Any = None
+    multi_gpu: bool = False
+
+    # Accepted for GPU MODE's files, and not used.
+    benchmark_timeout: Any = None
+    lang: Any = None
+    templates: Any = None
+    gpus: Any = None
+    seed: Any = None
+    libraries: Any = None
+
+    @property
+    def for_gpu_mode(self) -> bool:
+        """`config` names their evaluator, so the folder may depend on its habits."""
+        return self.config is not None
+
+
+_EXPECTED = {
+    "ranking_by": "last, mean or geom",
+    "arithmetic": "fp32 or fp64",
+    "tolerance": "{rtol: NUMBER, atol: NUMBER}",
+}
+
+
+def read_task_file(path: Path) -> TaskFile:
+    document = read_yaml(path)
+    where = shown_path(path)
+    if not isinstance(document, dict):
+        raise UsageError(f"{where}: expected keys such as `tests` and `benchmarks`; see docs/tasks.md")
+    known = TaskFile.__struct_fields__
+    for key in document:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            advice = f"did you mean `{close[0]}`?" if close else f"expected one of {', '.join(known)}"
+            raise UsageError(f"{where}: unknown key `{key}`; {advice}")
+    try:
+        # Not strict, since PyYAML reads 1e-3 as a string.
+        spec = msgspec.convert(document, TaskFile, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        key = place.rstrip("`")
+        if key in _EXPECTED:
+            problem = f"expected {_EXPECTED[key]}, got {document[key]!r}"
+        raise UsageError(f"{where}: {f'`{key}`: ' if key else ''}{problem}") from None
+    for prefix, lists in (("", spec), ("cpu.", spec.cpu)):
+        for key in CaseLists.__struct_fields__ if lists else ():
+            for number, case in enumerate(getattr(lists, key)):
+                if odd := [name for name in case if not name.isidentifier()]:
+                    raise UsageError(
+                        f"{where}: `{prefix}{key}[{number}]`: `{odd[0]}` cannot name an argument; "
+                        "expected `name: value`, with a space after the colon and no comma in a number"
+                    )
+    return spec

@@ -1,0 +1,150 @@
+"""What judge and worker say to each other.
+
+Requests are pickled. Replies never are: they are JSON of bounded size, checked against these types.
+"""
+
+import signal
+import struct
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from harness.core.model import Verdict
+from harness.core.sources import Sources
+
+LENGTH_PREFIX = struct.Struct("<Q")
+MAX_REPLY_BYTES = 2**20
+MAX_OUTPUT_DEPTH = 16
+MAX_MESSAGE_CHARACTERS = 4000
+SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
+
+Index = Annotated[int, Meta(ge=0, le=2**48)]
+Address = Annotated[int, Meta(ge=0, le=2**57)]
+Dimensions = Annotated[tuple[Index, ...], Meta(max_length=64)]
+Microseconds = Annotated[float, Meta(gt=0, le=1e12)]
+Name = Annotated[str, Meta(max_length=200)]
+
+
+class Quantizer(Struct, frozen=True):
+    scales: tuple[float, ...]
+    zero_points: tuple[int | float, ...]
+    axis: Index | None  # None where one scale serves the whole tensor
+
+
+class Layout(Struct, frozen=True):
+    """How a tensor's elements lie in the bytes that start at its first one."""
+
+    dtype: Name
+    shape: Dimensions
+    strides: Dimensions
+    quantizer: Quantizer | None = None
+
+
+# Requests
+
+
+@dataclass(frozen=True)
+class Load:
+    task: Sources
+    submission: Sources
+    architectures: str | None = None  # to build for, in a worker that sees no GPU
+    inherits_builds: bool = False  # from another version of the submission
+
+
+@dataclass(frozen=True)
+class Attach:
+    """Map the arena whose file descriptor comes with this request, in place of the last one."""
+
+    nbytes: int
+
+
+@dataclass(frozen=True)
+class InputPlace:
+    """Stands for a tensor in a pickled input."""
+
+    number: int  # a tensor that appears twice stays one object
+    start: int  # of its storage, in the arena
+    nbytes: int
+    offset: int  # in elements
+    layout: Layout
+    conjugated: bool
+    negated: bool
+    requires_grad: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """Call the kernel behind the gate. Answered twice: `Done` just before the call, then `Returned`."""
+
+    pickled_input: bytes
+    slot: range
+    ticket: int  # the value that opens the gate, and that signals the end
+    with_timer: bool
+    poison_free_memory: bool
+
+
+@dataclass(frozen=True)
+class ReadTimer:
+    """The judge has copied the call's outputs. Answered by a `Reading`."""
+
+
+Request = Load | Attach | Call | ReadTimer
+
+
+# Replies
+
+
+class TensorOutput(Struct, tag=True):
+    layout: Layout
+    device: Name
+    start: Address | None = None  # None when it is on another device
+    # Names the worker's own memory, in which `start` then counts. None for the arena.
+    handle: Annotated[bytes, Meta(max_length=64)] | None = None
+
+
+class SequenceOutput(Struct, tag=True):
+    items: list["Output"]
+    is_list: bool = False  # a task's own checker may tell lists from tuples
+
+
+class DictOutput(Struct, tag=True):
+    items: dict[str, "Output"]
+
+
+class PlainOutput(Struct, tag=True):
+    """A value that no task can ask for, such as None: only its type is sent."""
+
+    type_name: Name
+
+
+Output = TensorOutput | SequenceOutput | DictOutput | PlainOutput
+
+
+class Done(Struct, tag=True):
+    pass
+
+
+class Returned(Struct, tag=True):
+    output: Output
+    finishes_late: bool = False  # work was launched after the end's signal
+
+
+class Reading(Struct, tag=True):
+    """What the worker claims of its last call."""
+
+    device_us: Microseconds | None  # None for a call without the timer
+    host_us: Microseconds
+    interpreted: bool
+
+
+class Failed(Struct, tag=True):
+    verdict: Verdict
+    message: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)]
+
+    def __post_init__(self) -> None:
+        if self.verdict in (Verdict.ACCEPTED, Verdict.TASK_ERROR):
+            raise ValueError(f"a worker cannot declare {self.verdict}")
+
+
+Reply = Done | Returned | Reading | Failed

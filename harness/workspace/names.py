@@ -1,0 +1,111 @@
+"""What a user means by `NAME`, `TASK/NAME` or a path, each with an optional `@VERSION`."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.core.errors import UsageError
+from harness.core.model import Run
+from harness.core.sources import shown_path
+from harness.core.text import one_line
+from harness.ranking.history import Version, versions_of
+from harness.submission.files import Submission, is_submission, load_submission, submission_name
+from harness.task.loading import Task
+from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
+from harness.workspace.selection import select_jobs, submission_at
+from harness.workspace.store import Store
+
+
+@dataclass(frozen=True)
+class NamedSubmission:
+    label: str
+    task: Task
+    name: str
+    path: Path | None  # None when only the records know the name
+    versions: tuple[Version, ...]
+    chosen: Version | None
+
+    def load(self) -> Submission:
+        if self.path is None:
+            raise UsageError(
+                f"{self.name} has no file now; name a version, such as {self.name}@{len(self.versions)}"
+            )
+        if self.chosen and not self.path.is_dir():
+            raise UsageError(f"{self.label} has no copy in {shown_path(self.path)}; restore that folder")
+        return replace(load_submission(self.path), name=self.label)
+
+
+def resolve_names(
+    workspace: Workspace | None, texts: Sequence[str], task_option: str | None, notify: Callable[[str], None]
+) -> list[NamedSubmission]:
+    """They all belong to one task, so one that is plain settles the others."""
+    store = Store(workspace.root, notify) if workspace else None
+    runs = store.runs() if store else []
+    parsed = [_parse(text) for text in texts]
+    if task_option:
+        task = resolve_task(workspace, task_option)
+    else:
+        task = _common_task(workspace, [target for target, _ in parsed], runs, notify)
+
+    references = []
+    for text, (target, number) in zip(texts, parsed, strict=True):
+        if isinstance(target, Path):
+            name, paths = submission_name(target), [target]
+        else:
+            name = target.removeprefix(f"{task.name}/")
+            paths = list(workspace.submission_paths(task, name)) if workspace else []
+        path = next(filter(is_submission, paths), None)
+        versions = tuple(versions_of(runs, task.name, name))
+        if not path and not versions:
+            raise _unknown(text, f" of {task.name}")
+        chosen = None
+        if number is not None:
+            if not store or not 1 <= number <= len(versions):
+                known = f"versions 1 to {len(versions)}" if versions else "no recorded version"
+                raise UsageError(f"`{text}`: {name} has {known}; see `harness history`")
+            chosen = versions[number - 1]
+            path = store.source_folder(chosen.source_hash)
+        references.append(NamedSubmission(one_line(text), task, name, path, versions, chosen))
+    return references
+
+
+def _parse(text: str) -> tuple[Path | str, int | None]:
+    numbered = None if is_submission(Path(text)) else re.fullmatch(r"(.+)@([0-9]{1,9})", text)
+    target, number = (numbered[1], int(numbered[2])) if numbered else (text, None)
+    if target.endswith(".py") or is_submission(Path(target)):
+        return submission_at(Path(target)), number
+    return target, number
+
+
+def _common_task(
+    workspace: Workspace | None,
+    targets: Sequence[Path | str],
+    runs: Sequence[Run],
+    notify: Callable[[str], None],
+) -> Task:
+    if workspace is None:
+        raise UsageError(f"give --task FOLDER: there is {NO_WORKSPACE}")
+    known = {(run.task, run.submission) for run in runs}
+    known |= {(path.parent.name, submission_name(path)) for path in workspace.submissions.glob("*/*")}
+    candidates = set(workspace.task_names())
+    for target in targets:
+        if isinstance(target, str):
+            owners = {task for task, name in known if target in (name, f"{task}/{name}")}
+            if not owners:
+                raise _unknown(target, "")
+            candidates &= owners
+        else:
+            with suppress(UsageError):  # a loose file takes its task from the others
+                candidates &= {select_jobs(workspace, [target], None, notify)[0].task.name}
+    if len(candidates) != 1:
+        among = f"one of: {', '.join(sorted(candidates))}" if candidates else "the task that they share"
+        raise UsageError(f"which task is meant by {', '.join(map(str, targets))}? Give --task with {among}")
+    return workspace.task(candidates.pop())
+
+
+def _unknown(text: str, of_task: str) -> UsageError:
+    return UsageError(
+        f"`{text}` is no file and no submission{of_task}; give a path, or a name from the board"
+    )

@@ -1,0 +1,121 @@
+"""Turning the paths on a command line into submissions and their tasks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.core.errors import UsageError
+from harness.core.sources import shown_path
+from harness.submission.files import ENTRY_FILE, is_submission, load_submission, submission_name
+from harness.task.gpu_mode import hinted_board
+from harness.task.loading import Task
+from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    path: Path
+    unrecorded: str = ""  # why its run cannot go on a board
+
+
+def select_jobs(
+    workspace: Workspace | None, paths: Sequence[Path], task_option: str | None, notify: Callable[[str], None]
+) -> list[Job]:
+    chosen = resolve_task(workspace, task_option) if task_option else None
+    if not paths and workspace is None:
+        raise UsageError(NO_WORKSPACE)
+    if workspace and all(path.resolve() in (workspace.root, workspace.submissions) for path in paths):
+        folder = workspace.submissions / chosen.name if chosen else workspace.submissions
+        if not folder.is_dir():
+            raise UsageError(
+                f"{shown_path(folder)} does not exist; add a submission with `harness submit FILE`"
+            )
+        paths = [folder]
+
+    tasks: dict[str, Task] = {}
+    jobs: dict[tuple[str, str], Job] = {}
+    for given in paths:
+        for path in _submissions_at(given, workspace, notify):
+            if chosen is None and (name := _task_name(path, workspace, notify)) not in tasks:
+                tasks[name] = resolve_task(workspace, name)
+            task = chosen or tasks[name]
+            job = Job(task, path, _why_unrecorded(workspace, task, path))
+            twin = jobs.setdefault((task.name, submission_name(path)), job).path
+            if not twin.samefile(path):
+                raise UsageError(f"{shown_path(twin)} and {shown_path(path)} have one name; rename one")
+    if not jobs:
+        places = ", ".join(map(shown_path, paths))
+        raise UsageError(f"no submission in {places}; add a .py file that defines custom_kernel")
+    return list(jobs.values())
+
+
+def _why_unrecorded(workspace: Workspace | None, task: Task, path: Path) -> str:
+    if workspace is None or not workspace.holds(task):
+        return f"{task.name} is not a task of a workspace here, so nothing is recorded"
+    for owner in workspace.submission_paths(task, submission_name(path)):
+        if owner.exists() and not owner.samefile(path):
+            return (
+                f"{shown_path(path)} has the name of {shown_path(owner)}, so it is not recorded; "
+                "rename it, or replace that one with `harness submit`"
+            )
+    return ""
+
+
+def submission_at(path: Path) -> Path:
+    if not path.exists():
+        raise UsageError(f"{shown_path(path)} does not exist; check the path")
+    if not is_submission(path):
+        raise UsageError(f"{shown_path(path)}: expected a .py file, or a folder with a {ENTRY_FILE}")
+    return path
+
+
+def _submissions_at(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> Iterator[Path]:
+    depth = len(parts) if (parts := _parts_in_submissions(path, workspace)) is not None else None
+    if depth == 3 and path.name == ENTRY_FILE:
+        path = path.absolute().parent  # the entry file stands for its folder
+    # submissions/<task>/submission.py is one variant among others, not a folder submission.
+    if not path.is_dir() or (is_submission(path) and depth not in (0, 1)):
+        yield submission_at(path)
+        return
+    for child in sorted(path.glob("[!._]*")):
+        if child.is_dir() and depth == 0:
+            yield from _submissions_at(child, workspace, notify)
+        elif is_submission(child):
+            yield child
+        elif child.is_dir():
+            notify(f"{shown_path(child)} has no {ENTRY_FILE}, so it is passed over")
+        elif child.suffix.lower() in (".py", ".cu", ".ptx"):
+            notify(f"{shown_path(child)} is not a .py file or in a submission's folder, so it is passed over")
+
+
+def _parts_in_submissions(path: Path, workspace: Workspace | None) -> tuple[str, ...] | None:
+    if workspace:
+        # A link inside submissions/ belongs where it stands; a path to submissions/ may pass through links.
+        for full in (path.parent.resolve() / path.name, path.absolute(), path.resolve()):
+            if full.is_relative_to(workspace.submissions) and ".." not in full.parts:
+                return full.relative_to(workspace.submissions).parts
+    return None
+
+
+def _task_name(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> str:
+    if workspace is None:
+        raise UsageError(f"which task is {shown_path(path)} for? Give --task FOLDER: there is {NO_WORKSPACE}")
+    parts, names = _parts_in_submissions(path, workspace) or (), workspace.task_names()
+    if len(parts) >= 2:
+        if parts[0] not in names:
+            raise UsageError(
+                f"{shown_path(path)} is for a task `{parts[0]}`, which tasks/ does not hold; "
+                f"move it under one of: {', '.join(names)}"
+            )
+        return parts[0]
+    if (hint := hinted_board(load_submission(path))) in names:
+        return hint
+    if hint:
+        notify(f"{shown_path(path)} names the board `{hint}`, which is not a task here")
+    if len(names) == 1:
+        return names[0]
+    raise UsageError(
+        f"which task is {shown_path(path)} for? Put it in submissions/<task>/, or give --task with one of: "
+        + ", ".join(names)
+    )

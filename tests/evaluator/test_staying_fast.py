@@ -1,0 +1,138 @@
+"""Passing over what is unchanged, watching for saves, and building in parallel."""
+
+import os
+import signal
+import threading
+
+import pytest
+
+from tests.support import HONEST, Site, assert_verdict, kernel
+
+WRONG = kernel("return y.zero_()")
+
+
+def unchanged(results):
+    return {name for name, result in results.items() if result["unchanged"]}
+
+
+def test_only_what_has_changed_is_run_again(site, device):
+    site.add(steady=HONEST, wrong=WRONG, edited=HONEST, unmet="# harness: requires absent-package\n")
+    first = site.evaluate(device=device)
+    assert not unchanged(first)
+
+    site.add(edited=HONEST + "# new\n", twin=HONEST)
+    second = site.evaluate(device=device)
+    assert unchanged(second) == {"steady", "wrong"}
+    assert second["steady"] == first["steady"] | {"unchanged": True}
+    assert_verdict(second["wrong"], "wrong_answer")
+    assert site.last.returncode == 1 and "2 unchanged" in site.last.stderr and "--rerun" in site.last.stderr
+    assert len(site.records()) == 4 + 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "env"),
+    [
+        (["--rerun"], {}),
+        (["submissions/grayscale/a.py"], {}),
+        (["--timeout", "99"], {}),
+        ([], {"CXX": "c++"}),
+    ],
+    ids=["flag", "named", "limit", "toolchain"],
+)
+def test_an_unchanged_file_is_run_again_when_asked_or_under_another_setup(site, evaluated_once, flags, env):
+    site.add(a=WRONG)
+    site.write("results/runs/first.json", evaluated_once)
+    assert not unchanged(site.evaluate(*flags, env=env))
+
+
+@pytest.fixture(scope="module")
+def evaluated_once(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("once"))
+    site.add(a=WRONG)
+    site.evaluate()
+    assert unchanged(site.evaluate()) == {"a"}
+    (record,) = site.root.glob("results/runs/*.json")
+    return record.read_bytes()
+
+
+def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(site, device):
+    leaves = """
+        os.makedirs("extensions/k")
+        for name in ("stray", "extensions/k/main.o", "extensions/k/cuda.cuda.o", "extensions/k/k.so"):
+            open(name, "w").close()
+    """
+    finds = (
+        "import os, triton\nassert triton.knobs.compilation.always_compile\n"
+        "assert os.listdir('extensions/k') == ['main.o'] and not os.path.exists('stray')\n"
+    )
+    path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)", leaves))
+    watcher = site.start("eval", path, "--watch", "--device", device, env={"PYTHONUNBUFFERED": "1"})
+
+    deadline = threading.Timer(180, watcher.kill)
+    deadline.start()
+
+    def read_until(stream, words):
+        assert any(words in line for line in stream), f"it ended without saying {words!r}"
+
+    def save(text):
+        read_until(watcher.stderr, "Watching for a save")
+        site.write("mine.py~", text).replace(path)
+
+    try:
+        read_until(watcher.stdout, "accepted")
+        save("def custom_kernel(:\n")
+        read_until(watcher.stdout, "build_error")
+        save(finds + HONEST)
+        read_until(watcher.stdout, "less time than the previous version")
+        site.write("other.py", HONEST)
+        assert_verdict(
+            site.evaluate("other.py", "--mode=test", "--no-record", device=device)["other"], "accepted"
+        )
+        site.write("tasks/grayscale/task.yml", "tests: [")
+        read_until(watcher.stderr, "not valid YAML")
+        watcher.send_signal(signal.SIGINT)
+        assert watcher.wait(30) == 130
+    finally:
+        deadline.cancel()
+        watcher.kill()
+    assert "Traceback" not in watcher.stderr.read()
+    assert [record["verdict"] for record in site.records()] == ["accepted", "build_error", "accepted"]
+
+
+BUILDER = """
+    # It stands for a file that uses cpp_extension, and notes when its build ran.
+    import os, pathlib, time
+    from reference import ref_kernel as custom_kernel
+    assert not os.path.exists("stray"), "more than the extensions was kept"
+    note = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"], "NAME.built")
+    if not note.exists():
+        pathlib.Path("stray").touch()
+        started = time.time()
+        time.sleep(1.5)
+        note.parent.mkdir()
+        note.write_text(f"{started} {time.time()}")
+"""
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_builds_overlap_and_a_failed_one_changes_no_verdict(site, device, tmp_path):
+    site.add(**{name: BUILDER.replace("NAME", name) for name in "ab"})
+    site.add(crashing="import os; os.abort()  # cpp_extension", raising="cpp_extension")
+    results = site.evaluate("--mode=test", device=device, env={"XDG_CACHE_HOME": str(tmp_path)})
+    verdicts = {name: result["verdict"] for name, result in results.items()}
+    assert verdicts == {
+        "a": "accepted",
+        "b": "accepted",
+        "crashing": "runtime_error",
+        "raising": "build_error",
+    }
+    spans = [tuple(map(float, note.read_text().split())) for note in tmp_path.rglob("*.built")]
+    assert len(spans) == 2 and max(start for start, _ in spans) < min(end for _, end in spans)
+
+
+def test_a_slow_stock_build_gets_a_hint(site):
+    slow = "import time; time.sleep(0.5)  # load_inline\n" + HONEST
+    site.add(stock=slow, lean=slow + "# no_implicit_headers\n", plain=slow.replace("load_inline", ""))
+    site.evaluate("--mode=test", prelude="import harness.evaluator.bench as bench; bench.SLOW_BUILD_S = 0.4")
+    (hint,) = [line for line in site.last.stderr.splitlines() if "no_implicit_headers=True" in line]
+    assert "stock.py" in hint

@@ -1,0 +1,156 @@
+"""The report in Chromium, opened from disk."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from msgspec.structs import replace
+
+from harness.core.model import DeviceInfo, Verdict, Work
+from harness.report import names
+from harness.report.folder import write_folder
+from harness.workspace.folder import Workspace
+from harness.workspace.standings import Standings
+from tests.report.test_report import TASK_PAGE, build, committed_files, record
+from tests.support import REPOSITORY, make_run
+
+PHONE, PROJECTOR = 360, 1920
+MARKUP = """</title></pre><script>document.title='ran'</script><img src=x onerror="alert(1)">&lt;"""
+
+
+@contextmanager
+def chromium():
+    webdriver = pytest.importorskip("selenium.webdriver", reason="needs selenium")
+    binary = shutil.which("chromium") or shutil.which("chromium-browser")
+    driver = shutil.which("chromedriver")
+    if not (binary and driver):
+        pytest.skip("needs chromium and chromedriver on PATH (Debian: chromium, chromium-driver)")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-dev-shm-usage",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    for flag in flags + (["--no-sandbox"] if os.geteuid() == 0 else []):
+        options.add_argument(flag)
+    # Given a driver's path, selenium downloads nothing.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_folder(folder, committed_files())
+    return folder
+
+
+def visit(browser, page, width=PROJECTOR, scheme="light"):
+    screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    features = [{"name": "prefers-color-scheme", "value": scheme}]
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+    browser.get(page.as_uri())
+    assert browser.get_log("browser") == []  # a breach of the policy, or a failed load, is logged
+
+
+def each(browser, selector, expression="e.textContent.trim()"):
+    script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+    return browser.execute_script(script, selector)
+
+
+def fits(browser):
+    return each(browser, "html", "e.scrollWidth <= e.clientWidth") == [True]
+
+
+def test_the_boards_agree_with_the_ranking_and_lead_to_plots_and_sources(browser, committed):
+    boards = Standings(Workspace(REPOSITORY), pytest.fail).boards()
+    entries = [entry for board in sorted(boards, key=lambda b: b.stale) for entry in board.entries]
+    visit(browser, committed / "index.html")
+    assert entries and each(browser, ".board a.name") == [entry.run.submission for entry in entries]
+    assert [int(rank.lstrip("=")) for rank in each(browser, ".rank")] == [e.rank for e in entries]
+    scores = [float(score) for score in each(browser, ".time b")]
+    assert scores == pytest.approx([entry.score.median_us for entry in entries], rel=1e-3)
+
+    browser.find_element("link text", "grayscale").click()
+    assert {"Throughput against size", "speed of light", "The record over time"} <= {*each(browser, "text")}
+    browser.find_element("link text", "cuda_float4").click()
+    assert "size=16384" in each(browser, "td.case")
+    assert "def custom_kernel" in browser.find_element("id", "source").text
+    assert len(set(each(browser, ".source span", "getComputedStyle(e).color"))) >= 5
+
+
+def test_every_kind_of_page_fits_a_phone_and_has_no_dead_link(browser, committed):
+    kinds = ["index.html", "variants.html", "authors.html", "task-*", "submission-dgemm-ptx*"]
+    for page in (page for kind in kinds for page in committed.glob(kind)):
+        visit(browser, page, PHONE)
+        assert fits(browser), page.name
+        for link in set(each(browser, "a", "e.getAttribute('href')")):
+            name, _, anchor = link.partition("#")
+            assert (committed / name).is_file()
+            assert not anchor or f'id="{anchor}"' in (committed / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("pattern", "ground"), [("task-grayscale-*", ".card"), ("throughput-*", ".paper")])
+def test_pages_and_standalone_plots_follow_light_and_dark(browser, committed, pattern, ground):
+    def brightness(selector, part):
+        return sum(map(int, each(browser, selector, f"getComputedStyle(e).{part}.match(/\\d+/g)")[0])) / 765
+
+    for scheme, sign in (("light", 1), ("dark", -1)):
+        visit(browser, min(committed.glob(pattern)), scheme=scheme)
+        behind = brightness(ground, "fill" if ground == ".paper" else "backgroundColor")
+        assert sign * (behind - brightness("text.title", "fill")) > 0.7
+
+
+def test_markup_in_a_name_an_author_a_source_and_an_error_is_shown_as_text(browser, site):
+    name, author, error, code = (f"{what}{MARKUP}" for what in ("name", "author", "error", "# code"))
+    site.edit_task(description=MARKUP)
+    work = Work(items=5, item_name=MARKUP, light_us=1)
+    case = replace(make_run(name, 10).cases[0], args={MARKUP: "\x1b\u202e"}, work=work)
+    ranked = {
+        "author": author,
+        "cases": (case,),
+        "device": DeviceInfo(name=MARKUP, kind="cuda", method=MARKUP),
+    }
+    record(site, name, 10, 0, **ranked)
+    failed = {"author": author, "verdict": Verdict.RUNTIME_ERROR}
+    files = {"submission.py": code.encode(), "<img src=x>.txt": code.encode()}
+    record(site, name, None, 1, files, message=f"{error}\nFull log: /var/cache/log.txt", **failed)
+    folder = site.root / "report"
+    write_folder(folder, build(site.root))
+
+    expected = {
+        "index.html": [name, author],
+        "variants.html": [name, author],
+        "authors.html": [name, author],
+        TASK_PAGE: [name, author, error],
+        names.version_page("grayscale", name, 1): [name, author, "\\x1b\\u202e"],
+        names.version_page("grayscale", name, 2): [name, author, error, f"+{code}", "<img src=x>.txt"],
+    } | {plot.name: ["name</title></pre><scr"] for plot in folder.glob("*.svg")}
+    assert len(expected) == 9
+    for page, texts in expected.items():
+        visit(browser, folder / page, PHONE)
+        assert each(browser, "script, img, parsererror, [onerror]") == [] and browser.title != "ran"
+        (shown,) = each(browser, ":root", "e.innerText ?? e.textContent")
+        assert all(text in shown for text in texts) and "/var/cache" not in shown, page
+        assert page.endswith(".svg") or fits(browser), page
+    visit(browser, folder / names.version_page("grayscale", name, 2))
+    assert each(browser, ".source") == [code, code]
+
+
+def test_the_policy_stops_a_script_that_got_into_a_page(browser, committed, tmp_path):
+    page = tmp_path / "index.html"
+    page.write_bytes((committed / "index.html").read_bytes() + b"<script>document.title='ran'</script>")
+    browser.get(page.as_uri())
+    assert browser.title != "ran" and "Content Security Policy" in browser.get_log("browser")[0]["message"]

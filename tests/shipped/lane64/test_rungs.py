@@ -1,0 +1,93 @@
+"""Every rung against the model: on a GPU, or else with its CUDA run on the CPU."""
+
+import dataclasses
+import os
+import re
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from harness.probes.code import read_code
+from tests.shipped.lane64.emulation import RUNGS, open_rung
+from tests.shipped.lane64.modelled import drawn, modelled, results
+
+COMPILED_ON_THE_CPU = 24  # random programs; each takes a run of the host's compiler
+
+
+def special_inputs(lane64):
+    """What the random programs seldom or never reach."""
+    assemble, pack = lane64("assembler").assemble, lane64("workload").pack
+    base = lane64("task").Program((), 1, 10**4, 300, 1000, 1002, 4, (1,), (0,), (0, 2, 1001))
+
+    def data(text, own=(3, -4), **changes):
+        program = dataclasses.replace(base, code=assemble(text), **changes)
+        per_lane = lane64("workload").pack_lanes([[word] for word in own], program.limbs)
+        outs = [torch.empty(2, dtype=torch.int32), torch.empty(2, dtype=torch.int64)]
+        watched = torch.empty(2, 3, program.limbs, dtype=torch.int64)
+        return program, pack([7], program.limbs), per_lane, pack([5] * 4, program.limbs), *outs, watched
+
+    def through(addresses):
+        """Each word is read in one block, as a zero and later as what another block stored."""
+        reads = "".join(f"mat p, {at} \n ld y, p \n add sum, sum<<1, y \n" for at in addresses)
+        writes = "".join(f"add x, x<<1, x \n mat p, {at} \n st p, x \n" for at in addresses)
+        again = f"lt zero, seen, end \n mat seen, 1 \n {writes} jmp top \n"
+        return f"ld x, zero \n top: {reads} {again} end: mat p, 2 \n st p, sum \n ok"
+
+    two_barriers = "ld p, p \n st p, p \n mat x, 2 \n add p, p, x \n st p, p \n ok"
+    return [
+        data(""),
+        data("ok", budget=0),
+        data("mat p, 1001 \n st p, p \n ko", budget=2**63 - 1),
+        data(through(range(64, 76)), limbs=16),  # more wires than the compiler keeps in variables
+        data(through(range(3, 15)), limbs=16),
+        data("ld x, x \n" + "mul x, x, x \n" * 5 + "st p, x \n ok", limbs=4),
+        *(data(two_barriers, (1002, 1003), staged=True, budget=budget) for budget in (4, 5)),
+    ]
+
+
+@pytest.fixture(scope="module")
+def trials(lane64, device):
+    inputs = special_inputs(lane64) + drawn(lane64, lanes=12 if device == "cpu" else 70)
+    return [(data, modelled(data)) for data in inputs]
+
+
+@pytest.mark.parametrize("rung", sorted(path.name for path in RUNGS.iterdir()))
+def test_a_rung_matches_the_model(trials, rung, device):
+    with open_rung(rung, device) as import_module:
+        submission = import_module("submission")
+        if rung == "compiled":
+            trials = trials[: COMPILED_ON_THE_CPU - 200] if device == "cpu" else trials
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(lambda trial: submission.build(trial[0][0], torch.device(device)), trials))
+        for number, (data, expected) in enumerate(trials):
+            assert results(submission.custom_kernel, data, device) == expected, number
+
+
+def test_the_optimiser_strips_a_verbose_program_and_keeps_its_count(lane64):
+    program = lane64("reference").generate_input("lookups", 1, 0, 0)[0]
+    with open_rung("optimised", "cpu") as import_module:
+        code, _, wires = import_module("optimiser").optimise(program)
+    assert len(code) < len(program.code) / 10
+    assert sum(step.cost for step in code) == len(program.code)
+    assert len(wires) < 10 and wires.start == 64
+
+
+@pytest.mark.parametrize("name", ["multiply_add", "reduction"])
+def test_nvrtc_builds_what_the_translator_writes_and_warps_gather_before_a_barrier(lane64, name):
+    program = lane64("reference").generate_input(name, 2, 0, 0)[0]
+    with open_rung("compiled", "cpu") as import_module:
+        translator = import_module("translator").Translator(
+            program, import_module("optimiser").optimise(program)
+        )
+        sass = read_code("run", import_module("kernel").build_cubin(translator.source(), 90)).sass
+    assert bool(re.search(r"WARPSYNC.*\n(?:.*\n){0,4}.*BAR\.RED", sass)) == program.staged
+
+
+def test_rungs_differ_only_where_they_add_their_idea():
+    versions = defaultdict(set)
+    for file in RUNGS.glob("*/*.*"):
+        versions[file.name].add(file.read_bytes())
+    differing = {name: len(contents) for name, contents in versions.items() if len(contents) > 1}
+    assert differing == {"submission.py": 5, "machine.cu": 3, "words.cuh": 2}

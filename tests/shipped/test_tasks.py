@@ -1,0 +1,111 @@
+"""The tasks and rungs that ship."""
+
+import math
+import random
+from collections import ChainMap
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from harness.devices.cpu import CpuDevice
+from harness.judge.task_code import open_task_code
+from harness.task.loading import Case, load_task
+from reference.dgemm import dgemm
+from reference.grayscale import grayscale
+from reference.row_scan import row_scan
+from reference.sum_i64 import sum_i64
+from tests.support import NO_TURNS, REPOSITORY, Site
+
+
+def problem(name):
+    return open_task_code(load_task(REPOSITORY / "tasks" / name), CpuDevice())
+
+
+@pytest.mark.parametrize("args", [{"size": 2}, {"size": 6}, {"size": 34}, {"size": 34, "extremes": True}])
+@pytest.mark.parametrize("seed", range(3))
+def test_grayscales_reference_agrees_with_its_model(args, seed):
+    with problem("grayscale") as task:
+        data = task.draw(Case(0, "test", args), seed)
+        expected = torch.tensor(grayscale(data[0].tolist()), dtype=torch.float64)
+        torch.testing.assert_close(task.expected(data).double(), expected, rtol=0, atol=2e-7)
+
+
+def test_the_grayscale_model_on_the_primaries():
+    assert grayscale([[(1, 0, 0), (0, 1, 0)], [(0, 0, 1), (0, 0, 0)]]) == [[0.2989, 0.587], [0.114, 0]]
+
+
+def random_sizes(names, largest):
+    rng = random.Random(largest)
+    return [{name: rng.randint(1, largest) for name in names} for _ in range(6)]
+
+
+ROW_SCANS = [{"h": 1, "w": 1}, {"h": 9, "w": 1}, {"h": 2, "w": 4097}, {"h": 1, "w": 100_003, "bright": True}]
+SUMS = [{"n": 1}, {"n": 2, "offset": 1}, {"n": 1001, "offset": 1}, {"n": 500, "extremes": True}]
+DGEMMS = [
+    {"m": 1, "n": 1, "k": 1},
+    {"m": 16, "n": 16, "k": 16},
+    {"m": 7, "n": 5, "k": 1, "layouts": "CsC", "beta": 0},
+    {"m": 5, "n": 7, "k": 11, "layouts": "cRs", "alpha": -2, "beta": 1},
+    {"m": 5, "n": 3, "k": 37, "values": "scaled_rows"},
+    {"m": 5, "n": 3, "k": 37, "values": "scaled_inner"},
+]
+
+
+@pytest.mark.parametrize(("seed", "args"), list(enumerate(ROW_SCANS + random_sizes("hw", 90))))
+def test_row_scans_reference_agrees_with_its_model(seed, args):
+    with problem("row_scan") as task:
+        data = task.draw(Case(0, "test", args), seed)
+        assert tuple(output.tolist() for output in task.expected(data)) == row_scan(data[0].tolist())
+
+
+@pytest.mark.parametrize(("seed", "args"), list(enumerate(SUMS + random_sizes("n", 5000))))
+def test_sum_i64s_reference_agrees_with_its_model(seed, args):
+    with problem("sum_i64") as task:
+        data = task.draw(Case(0, "test", args), seed)
+        assert data[0].data_ptr() % 16 == 8 * args.get("offset", 0)
+        assert task.expected(data).tolist() == [sum_i64(data[0].tolist())]
+
+
+@pytest.mark.parametrize(("seed", "args"), list(enumerate(DGEMMS + random_sizes("mnk", 12))))
+def test_dgemms_reference_agrees_with_its_model_where_float32_does_not(seed, args):
+    with problem("dgemm") as task:
+        data = task.draw(Case(0, "test", args), seed)
+        exact = torch.tensor(dgemm(*(part.tolist() for part in data[:3]), *data[3:]), dtype=torch.float64)
+        sizes = dgemm(*(part.abs().tolist() for part in data[:3]), *map(abs, data[3:]))
+        bound = 2 * (args["k"] + 2) * 2**-53 * torch.tensor(sizes, dtype=torch.float64)
+        torch.testing.assert_close(task.apply("error_bound", data), bound, rtol=1e-13, atol=0)
+        coarse = task.expected((*(part.float() for part in data[:3]), *data[3:]))
+        assert not ((coarse - exact).abs() <= bound).all()
+        assert ((task.apply("precise_kernel", data) - exact).abs() <= bound / 2).all()
+        assert ((task.expected(data) - exact).abs() <= bound / 2).all()
+
+
+def test_the_models_on_worked_examples():
+    assert row_scan([[1, 2], [65535, 65535]]) == (
+        [[1, 3], [65535, 131070]],
+        [[1, 5], [4294836225, 8589672450]],
+        [4, 131073, 8589672455],
+    )
+    assert [sum_i64(values) for values in ([2**63 - 1, 1], [-(2**63), -1], [-3, 5])] == [
+        -(2**63),
+        2**63 - 1,
+        2,
+    ]
+    assert dgemm([[1, 2], [3, 4]], [[5], [6]], [[10], [20]], 2, 0.5) == [[39], [88]]
+    assert dgemm([[1e20, 1, -1e20]], [[1], [1], [1]], [[math.nan]], 1, 0) == [[1]]
+
+
+def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_path):
+    def check(task):
+        site = Site(tmp_path / task)
+        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY, prelude=NO_TURNS)
+        assert site.last.returncode == 0, site.last.stderr
+        return found
+
+    with ThreadPoolExecutor(3) as pool:
+        by_task = pool.map(check, sorted(task.name for task in (REPOSITORY / "tasks").iterdir()))
+    results = ChainMap(*by_task)
+    assert results["int8_split"]["verdict"] == "accepted"
+    assert results["torch_eager"]["verdict"] == results["triton_contiguous"]["verdict"] == "accepted"
+    assert results["cuda_float4"]["verdict"] == "skipped"
