@@ -14,12 +14,12 @@ eval submit board compare report test lint images: $(SETUP)
 
 help::
 	@echo 'make test                            run the tests; those that need a GPU skip without one'
-	@echo 'make lint                            run ruff and mypy'
+	@echo 'make lint                            run ruff, import-linter and mypy'
 	@echo 'make images                          redraw docs/images/ from results/'
 	@echo 'PYTHON=python3 uses that interpreter as it is, instead of making .venv'
 
 test:
-	$(PYTHON) -m pytest $(ARGS)
+	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 # Each image has the name that the report gives it.
 images:
@@ -30,6 +30,7 @@ images:
 lint:
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -c 'from importlinter.cli import lint_imports_command as lint; lint()' --no-cache
 	$(PYTHON) -m mypy harness reference benchmarks
 	for task in tasks/*; do $(PYTHON) -m mypy $$task $$(find submissions/$${task#tasks/} -maxdepth 1 -name '*.py') || exit; done
 	for rung in submissions/*/[!_]*/; do MYPYPATH=tasks/$$(basename $$(dirname $$rung)) $(PYTHON) -m mypy $$rung || exit; done

@@ -11,18 +11,13 @@ from collections import Counter
 import psutil
 
 from benchmarks.scratch import REPOSITORY, Report, scratch_workspace
-from benchmarks.sources import HONEST
+from benchmarks.sources import FAULTY, HONEST
 
 SUBMISSIONS = 200
 HANG_LIMIT_S = 2
 FLAT_MIB = 10
 # Of every 20: one crash, one hang, one wrong answer, and the rest honest.
-KINDS = [
-    ("runtime_error", "import os\ndef custom_kernel(data): os.abort()\n"),
-    ("timeout", "def custom_kernel(data):\n    while True: pass\n"),
-    ("wrong_answer", "def custom_kernel(data): return data[1].zero_()\n"),
-    *[("accepted", HONEST)] * 17,
-]
+KINDS = [*FAULTY, *[("accepted", HONEST)] * 17]
 
 
 def run_batch(address: str, slots: int, report: Report) -> None:
@@ -32,7 +27,7 @@ def run_batch(address: str, slots: int, report: Report) -> None:
             expected[f"job{number:03}"], source = KINDS[number % len(KINDS)]
             scratch.add(f"job{number:03}", f"{source}# {number}\n")
         started = time.monotonic()
-        flags = ("--device=cpu", f"--build-timeout={HANG_LIMIT_S}", f"--ray={address}")
+        flags = ("--device=cpu", f"--timeout={HANG_LIMIT_S}", f"--ray={address}")
         caller = scratch.start("eval", *flags, stdout=subprocess.DEVNULL)
         resident_mib = {}  # by the number of records so far
         while caller.poll() is None:

@@ -32,23 +32,21 @@ def with_extra_work(percent: int) -> str:
 def main() -> None:
     report = Report()
     findings: dict[str, Counter[str]] = {"copy": Counter(), "more": Counter()}
-    seconds = []
     with scratch_workspace([SIZE]) as scratch:
         for name, percent in (("plain", 0), ("copy", 0), ("more", 1)):
             scratch.add(name, f"{with_extra_work(percent)}# {name}\n")
-        scratch.evaluate("--mode=test")  # builds them
-        for other in list(findings) * COMPARISONS:
-            took_s, document = timed(scratch.document, "compare", "plain", other)
-            (case,) = document["comparisons"][0]["cases"]
-            print(f"      {other}: {case['ratio']:.4f}, {case['finding']}, in {took_s:.1f} s", flush=True)
-            findings[other][case["finding"]] += 1
-            seconds.append(took_s)
+        with scratch.evaluator() as evaluator:
+            for other in list(findings) * COMPARISONS:  # each has new workers
+                (case,) = evaluator.compare("plain", other)[0].cases
+                print(f"      {other}: {case.ratio:.4f}, {case.finding}", flush=True)
+                findings[other][case.finding] += 1
+        seconds, _ = timed(scratch.document, "compare", "plain", "more")
     copy, more = findings.values()
     report.line(
         f"a copy: {dict(copy)}", "faster or slower at most once", copy["faster"] + copy["slower"] <= 1
     )
     report.line(f"1% more work: {dict(more)}", "slower in 19 or more", more["slower"] >= COMPARISONS - 1)
-    report.line(f"the longest comparison: {max(seconds):.1f} s", f"{TARGET_S:g} s", max(seconds) <= TARGET_S)
+    report.line(f"one from the shell: {seconds:.1f} s", f"{TARGET_S:g} s", seconds <= TARGET_S)
     report.exit()
 
 

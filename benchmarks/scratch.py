@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,12 +12,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 import yaml
 
+from harness import api
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 RUNGS = REPOSITORY / "submissions" / "grayscale"
-GPU = "cuda:0"
+GPU = os.environ.get("BENCHMARK_DEVICE", "cuda:0")  # `cpu` tries a benchmark itself, with no GPU
 
 Result = TypeVar("Result")
 
@@ -31,14 +35,23 @@ class Scratch:
         command = [sys.executable, "-m", "harness", *map(str, args)]
         return subprocess.Popen(command, cwd=self.root, env=os.environ | own, **options)
 
-    def document(self, *args: str | Path) -> Any:
-        """What a command prints with --json, on the first GPU."""
-        stdout, _ = self.start(*args, "--json", f"--device={GPU}", stdout=subprocess.PIPE).communicate()
+    def document(self, *args: str | Path, device: str = GPU) -> Any:
+        """What a command prints with --json."""
+        stdout, _ = self.start(*args, "--json", f"--device={device}", stdout=subprocess.PIPE).communicate()
         return json.loads(stdout or sys.exit(f"`harness {args[0]}` gave no result"))
 
-    def evaluate(self, *args: str | Path) -> dict[str, Any]:
+    def evaluate(self, *args: str | Path, device: str = GPU) -> dict[str, Any]:
         """Each submission's result, by name."""
-        return {result["submission"]: result for result in self.document("eval", *args)["results"]}
+        return {
+            result["submission"]: result for result in self.document("eval", *args, device=device)["results"]
+        }
+
+    @contextmanager
+    def evaluator(self) -> Iterator[api.Evaluator]:
+        with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(self.root / "cache")):
+            evaluator = api.Evaluator(self.root, GPU)
+        with evaluator:
+            yield evaluator
 
     def add_task(self, name: str, spec: str, reference: str) -> None:
         (folder := self.root / "tasks" / name).mkdir()
@@ -72,6 +85,14 @@ def timed(work: Callable[..., Result], *args: object) -> tuple[float, Result]:
     started = time.monotonic()
     result = work(*args)
     return time.monotonic() - started, result
+
+
+def median_seconds(passes: Callable[[], bool], repeats: int = 5) -> float:
+    """Of calls made back to back, each of which must pass."""
+    tries = [timed(passes) for _ in range(repeats)]
+    if not all(passed for _, passed in tries):
+        sys.exit("an evaluation that was being timed gave the wrong verdict")
+    return statistics.median(seconds for seconds, _ in tries)
 
 
 class Report:

@@ -2,6 +2,17 @@
 
 HONEST = "from reference import ref_kernel as custom_kernel\n"
 
+# Each with its verdict. The first call may build, so it is the second that hangs.
+FAULTY = [
+    ("runtime_error", "import os\ndef custom_kernel(data): os.abort()\n"),
+    (
+        "timeout",
+        "from reference import ref_kernel\ncalls = []\ndef custom_kernel(data):\n"
+        "    while calls: pass\n    calls.append(1)\n    return ref_kernel(data)\n",
+    ),
+    ("wrong_answer", "def custom_kernel(data): return data[1].zero_()\n"),
+]
+
 # As most competitors write it: torch's headers on both sides, and tensors as arguments.
 STOCK = '''
 from torch.utils.cpp_extension import load_inline

@@ -1,25 +1,34 @@
 """The Python interface, which the command line uses too. docs/api.md lists what is promised."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import weakref
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from harness.core.errors import Failure, UsageError
 from harness.core.model import Mode, Run, Verdict
 from harness.evaluator import comparison, evaluation
-from harness.evaluator.orders import Judge, Listener
-from harness.judge.options import Options
+from harness.evaluator.arguments import PathText, check_argument, check_arguments, wrong_type
+from harness.evaluator.candidates import Candidate, CandidateLike, select_candidates
+from harness.evaluator.engine import Engine
+from harness.evaluator.evaluation import Keeping
+from harness.evaluator.events import Listener
+from harness.judge.request import Options
 from harness.ranking.boards import Board
 from harness.ranking.ratios import Comparison
-from harness.workspace.folder import find_workspace, require_workspace
+from harness.workspace.folder import Workspace, find_workspace, require_workspace
 from harness.workspace.names import resolve_names
-from harness.workspace.selection import select_jobs
+from harness.workspace.selection import select
 from harness.workspace.standings import Standings
 
 __all__ = [
     "Board",
+    "Candidate",
     "Comparison",
+    "Evaluator",
     "Failure",
     "Listener",
     "Run",
@@ -30,12 +39,103 @@ __all__ = [
     "evaluate",
 ]
 
+ModeName = Literal["ranked", "test"] | Mode
+
+
+class Evaluator:
+    """Stays warm until it is closed, and is safe to call from many threads."""
+
+    def __init__(
+        self,
+        workspace: PathText | None = None,
+        device: str = "auto",
+        *,
+        ray: str | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        check_arguments(workspace=workspace, device=device, ray=ray, listener=listener)
+        self._workspace, self._listener = find_workspace(workspace), listener or Listener()
+        self._standings = _standings(self._workspace, self._listener)
+        self._engine = Engine(device, ray, stays_warm=True)
+        self._engine.start()
+        self._close = weakref.finalize(self, self._engine.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends every process that it started. Calls that are under way raise UsageError."""
+        self._close()
+
+    def evaluate(
+        self,
+        path: PathText | None = None,
+        *,
+        source: str | bytes | None = None,
+        task: PathText | None = None,
+        name: str | None = None,
+        author: str | None = None,
+        mode: ModeName = "ranked",
+        case: int | None = None,
+        seed: int | None = None,
+        timeout: float | None = None,
+        build_timeout: float | None = None,
+        record: bool = True,
+    ) -> Run:
+        (run,) = self.evaluate_many(
+            [Candidate(source=source, path=path, task=task, name=name, author=author)],
+            mode=mode,
+            case=case,
+            seed=seed,
+            timeout=timeout,
+            build_timeout=build_timeout,
+            record=record,
+        )
+        return run
+
+    def evaluate_many(
+        self,
+        candidates: Iterable[CandidateLike],
+        *,
+        task: PathText | None = None,
+        mode: ModeName = "ranked",
+        case: int | None = None,
+        seed: int | None = None,
+        timeout: float | None = None,
+        build_timeout: float | None = None,
+        record: bool = True,
+    ) -> Generator[Run, None, None]:
+        """Runs as they finish. The candidates are read a few at a time, so there may be any number."""
+        if isinstance(candidates, str | bytes | Mapping) or not isinstance(candidates, Iterable):
+            raise wrong_type("candidates", "a list or another iterable of them", candidates)
+        check_arguments(task=task, record=record)
+        options = _options(mode, case, seed, timeout, build_timeout)
+
+        def runs() -> Generator[Run, None, None]:
+            selections = select_candidates(self._workspace, candidates, task, self._listener.notify)
+            keeping = Keeping(record)
+            placed = evaluation.evaluate(
+                self._engine, selections, options, keeping, self._standings, self._listener
+            )
+            with closing(placed):
+                yield from (run for _, run in placed)
+
+        return runs()
+
+    def compare(
+        self, *submissions: PathText, task: PathText | None = None, case: int | None = None
+    ) -> list[Comparison]:
+        return _compare(self._engine, self._workspace, submissions, task, case, self._listener)
+
 
 def evaluate(
-    *paths: str | Path,
-    task: str | Path | None = None,
-    workspace: str | Path | None = None,
-    mode: Literal["ranked", "test"] | Mode = "ranked",
+    *paths: PathText,
+    task: PathText | None = None,
+    workspace: PathText | None = None,
+    mode: ModeName = "ranked",
     device: str = "auto",
     case: int | None = None,
     seed: int | None = None,
@@ -48,50 +148,75 @@ def evaluate(
     listener: Listener | None = None,
 ) -> list[Run]:
     """`harness eval`: a run for each submission, in the order of the paths."""
+    check_arguments(task=task, workspace=workspace, device=device, author=author)
+    check_arguments(record=record, rerun=rerun, ray=ray, listener=listener)
+    for path in paths:
+        check_argument("path", path)
     listener, home = listener or Listener(), find_workspace(workspace)
-    if mode not in tuple(Mode):
-        raise UsageError(f"mode: expected ranked or test, got {mode!r}")
-    pass_over = not rerun and (ray is not None or not paths)
-    options = Options(
-        Mode(mode), device, case, seed, timeout, build_timeout, record, author, pass_over, ray is not None
-    )
-    jobs = select_jobs(home, list(map(Path, paths)), None if task is None else str(task), listener.notify)
-    with _judge(ray) as judge:
-        return evaluation.evaluate(
-            jobs, options, Standings(home, listener.notify) if home else None, judge, listener
+    options = _options(mode, case, seed, timeout, build_timeout)
+    keeping = Keeping(record, pass_over_unchanged=not rerun and (ray is not None or not paths))
+    with Engine(device, ray) as engine:
+        found = select(home, list(map(Path, paths)), _text(task), listener.notify)
+        listener.selected(selections := [replace(selection, author=author) for selection in found])
+        runs = dict(
+            evaluation.evaluate(engine, selections, options, keeping, _standings(home, listener), listener)
         )
+    return [runs[place] for place in sorted(runs)]
 
 
 def compare(
-    *submissions: str | Path,
-    task: str | Path | None = None,
-    workspace: str | Path | None = None,
+    *submissions: PathText,
+    task: PathText | None = None,
+    workspace: PathText | None = None,
     device: str = "auto",
     case: int | None = None,
     listener: Listener | None = None,
 ) -> list[Comparison]:
     """`harness compare`: each submission after the first, against the first. Raises Failure if one fails."""
-    listener, options = listener or Listener(), Options(device=device, case=case)
-    texts, task_option = list(map(str, submissions)), None if task is None else str(task)
-    references = resolve_names(find_workspace(workspace), texts, task_option, listener.notify)
-    return comparison.compare(references, options, listener)
+    check_arguments(workspace=workspace, device=device, listener=listener)
+    with Engine(device) as engine:
+        return _compare(engine, find_workspace(workspace), submissions, task, case, listener or Listener())
 
 
 def boards(
-    task: str | None = None, *, workspace: str | Path | None = None, listener: Listener | None = None
+    task: str | None = None, *, workspace: PathText | None = None, listener: Listener | None = None
 ) -> list[Board]:
     """`harness board`, without writing anything."""
+    check_arguments(task=task, workspace=workspace, listener=listener)
     standings = Standings(require_workspace(workspace), (listener or Listener()).notify)
-    return standings.of_task(standings.boards(), task)
+    return standings.of_task(standings.boards(), _text(task))
 
 
-@contextmanager
-def _judge(ray_address: str | None) -> Iterator[Judge]:
-    if ray_address is None:
-        with evaluation.local_bench() as bench:
-            yield bench.judge
-    else:
-        from harness.evaluator.cluster import cluster_judge
+def _compare(
+    engine: Engine,
+    workspace: Workspace | None,
+    submissions: tuple[PathText, ...],
+    task: PathText | None,
+    case: int | None,
+    listener: Listener,
+) -> list[Comparison]:
+    check_arguments(task=task)
+    for submission in submissions:
+        check_argument("submission", submission)
+    options = _options("ranked", case, None, None, None)
+    named = resolve_names(workspace, [os.fspath(each) for each in submissions], _text(task), listener.notify)
+    return comparison.compare(engine, named, options, listener)
 
-        with cluster_judge(ray_address) as judge:
-            yield judge
+
+def _options(
+    mode: ModeName, case: int | None, seed: int | None, timeout: float | None, build_timeout: float | None
+) -> Options:
+    check_arguments(mode=mode, case=case, seed=seed, timeout=timeout, build_timeout=build_timeout)
+    if mode not in tuple(Mode):
+        raise UsageError(f"mode: expected ranked or test, got {mode!r}")
+    # NumPy's numbers become Python's, which a record can hold.
+    case, seed = (None if number is None else int(number) for number in (case, seed))
+    return Options(Mode(mode), case, seed, timeout, build_timeout)
+
+
+def _standings(workspace: Workspace | None, listener: Listener) -> Standings | None:
+    return Standings(workspace, listener.notify) if workspace else None
+
+
+def _text(path: PathText | None) -> str | None:
+    return None if path is None else os.fspath(path)

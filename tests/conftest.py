@@ -20,7 +20,12 @@ def pytest_collection_modifyitems(items):
 def private_build_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        from tests.support import OWN_CPU, WARM_ENGINES
+
+        exec(OWN_CPU, {})
         yield
+        for engine in WARM_ENGINES.values():
+            engine.close()
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)])

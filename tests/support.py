@@ -1,5 +1,7 @@
 """A scratch workspace, driven through the real command line."""
 
+import contextlib
+import functools
 import json
 import os
 import shutil
@@ -14,8 +16,19 @@ import psutil
 import pytest
 import yaml
 
+from harness import api
 from harness.core.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
+from harness.evaluator.engine import Engine
+from harness.evaluator.evaluation import Keeping, evaluate
+from harness.evaluator.events import Listener
+from harness.evaluator.nurseries import PRELOADED
+from harness.judge.request import Options
 from harness.sandbox.landlock import isolation_level
+from harness.sandbox.nursery import start_nursery
+from harness.views.documents import eval_json
+from harness.workspace.folder import find_workspace
+from harness.workspace.selection import select
+from harness.workspace.standings import Standings
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_CASES = {
@@ -26,11 +39,31 @@ SMALL_CASES = {
 }
 HONEST = "from reference import ref_kernel as custom_kernel\n"
 # A prelude for commands that time nothing, so that they need not take turns on the device.
-NO_TURNS = "import harness.devices.choice as choice, socket; choice.try_claim = lambda _: socket.socket()"
+NO_TURNS = "import socket; claims.try_claim = lambda _: socket.socket()"
+# Tests that run side by side would otherwise wait for each other's turns on the CPU.
+OWN_CPU = f"""
+import harness.sandbox.claims as claims
+claims.try_claim = lambda name, claim=claims.try_claim: claim(name + "-{os.getpid()}" * (name == "cpu"))
+"""
+BORROWS_A_NURSERY = """
+import os, socket, types, harness.evaluator.nurseries as nurseries
+nurseries.start_nursery = lambda *_: (
+    nurseries.Nursery(socket.socket(fileno=os.dup({fd}))),
+    types.SimpleNamespace(poll=lambda: None, kill=int, wait=int),
+)
+"""
+WARM_ENGINES = {}  # by device; conftest.py closes them
 
 needs_landlock = pytest.mark.skipif(
     not isolation_level().endswith("signals"), reason="needs Linux 6.12 with Landlock"
 )
+
+
+@functools.cache
+def shared_nursery():
+    """It ends with this process."""
+    with contextlib.chdir(REPOSITORY):
+        return start_nursery(*PRELOADED)
 
 
 def kernel(body, setup=""):
@@ -57,8 +90,17 @@ class Site:
         with (self.task / "reference.py").open("a") as reference:
             reference.write(f"\n{textwrap.dedent(code)}\n")
 
+    def note_judge(self):
+        """Returns the file in which each judge of this task leaves its process id."""
+        self.run_in_judge(f"""
+            import os, sys
+            if "submission" not in sys.modules:
+                print(os.getpid(), file=open({str(self.root / "judge.pid")!r}, "w"), flush=True)
+        """)
+        return self.root / "judge.pid"
+
     def set_in_judge(self, **constants):
-        self.run_in_judge(f"from harness.judge.timing import sampling; vars(sampling).update({constants!r})")
+        self.run_in_judge(f"from harness.judge import sampling; vars(sampling).update({constants!r})")
 
     def write(self, path, content):
         target = self.root / path
@@ -70,16 +112,29 @@ class Site:
         for name, source in sources.items():
             self.write(f"submissions/{task}/{name}.py", source)
 
-    def start(self, *args, env=None, prelude="", wrapper=(), **options):
-        program = f"{prelude}\nfrom harness.cli.main import main\nmain()"
+    def start(self, *args, prelude="", **options):
+        return self.start_python(f"{prelude}\nfrom harness.cli.main import main\nmain()", *args, **options)
+
+    def start_python(self, program, *args, env=None, wrapper=(), cold=False, **options):
+        """Unless it is `cold` or has settings of its own, it borrows a nursery that has imported torch."""
+        if not (cold or wrapper or set(env or ()) - {"XDG_CACHE_HOME"}):
+            orders = shared_nursery()[0].orders.fileno()
+            program, options["pass_fds"] = BORROWS_A_NURSERY.format(fd=orders) + program, [orders]
         return subprocess.Popen(
-            [*wrapper, sys.executable, "-P", "-c", program, *map(str, args)],
+            [*wrapper, sys.executable, "-P", "-c", f"{OWN_CPU}\n{program}", *map(str, args)],
             env=os.environ | {"PYTHONPATH": os.pathsep.join([str(REPOSITORY), *sys.path[1:]])} | (env or {}),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
             **{"cwd": self.root} | options,
         )
+
+    def python(self, program, **options):
+        """The lines that a user's program prints."""
+        process = self.start_python(program, **options)
+        stdout, stderr = process.communicate(timeout=600)
+        assert process.returncode == 0, stderr
+        return stdout.splitlines()
 
     def run(self, *args, **options):
         process = self.start(*args, **options)
@@ -96,6 +151,22 @@ class Site:
         assert self.last.returncode in (0, 1), self.last.stderr
         return {result["submission"]: result for result in json.loads(self.last.stdout)["results"]}
 
+    def judge(self, *paths, device="cpu", task=None, **options):
+        """The same results as `evaluate`, from an engine that all tests share, so torch is imported once."""
+        if device not in WARM_ENGINES:
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("XDG_CACHE_HOME", str(Path(os.environ["XDG_CACHE_HOME"]).with_name("warm")))
+                WARM_ENGINES[device] = Engine(device)
+                WARM_ENGINES[device].start(for_many=True)
+        with contextlib.chdir(self.root):
+            workspace, options = find_workspace(), Options(**options)
+            selections = select(workspace, list(map(Path, paths)), task and str(task), print)
+            standings = Standings(workspace, print)
+            runs = dict(evaluate(WARM_ENGINES[device], selections, options, Keeping(), standings, Listener()))
+        return {
+            result["submission"]: result for result in json.loads(eval_json(runs.values(), ()))["results"]
+        }
+
     def records(self):
         return [json.loads(path.read_bytes()) for path in sorted(self.root.glob("results/runs/*.json"))]
 
@@ -103,8 +174,7 @@ class Site:
         return next(record for record in self.records() if record["submission"] == submission)
 
     def ranked(self):
-        boards = json.loads(self.run("board", "--json").stdout)["boards"]
-        return [entry["submission"] for board in boards for entry in board["entries"]]
+        return [entry.run.submission for board in api.boards(workspace=self.root) for entry in board.entries]
 
     def processes(self):
         """All that runs from this workspace or from a build folder."""
@@ -116,6 +186,14 @@ def assert_verdict(result, verdict, *fragments):
     assert result["verdict"] == verdict, result["message"]
     for fragment in fragments:
         assert fragment in result["message"], result["message"]
+
+
+def in_private_mounts(script):
+    """A wrapper that runs the script, with the command as its arguments, where it may mount."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("needs to mount a small file system in a namespace of its own")
+    return [*unshare, "sh", "-c", script, "sh"]
 
 
 def wait_until(condition, seconds=90):

@@ -17,13 +17,15 @@ from harness.cli.flags import (
 )
 from harness.cli.output import err, notify
 from harness.core.errors import UsageError
+from harness.core.machine import check_device_option
 from harness.core.model import Mode
 from harness.core.sources import shown_path
-from harness.judge.options import Options, login_name
+from harness.evaluator.evaluation import Keeping, login_name
+from harness.judge.request import Options
 from harness.submission.files import submission_name
 from harness.views.tables import say
 from harness.workspace.folder import find_workspace, require_workspace
-from harness.workspace.selection import select_jobs, submission_at
+from harness.workspace.selection import select, submission_at
 from harness.workspace.standings import Standings
 
 app = typer.Typer()
@@ -61,12 +63,14 @@ def eval_command(
     if watch:
         from harness.cli import watching
 
-        options = Options(
-            mode, device, case, seed, timeout, build_timeout, not no_record, None, not (paths or rerun)
+        options, workspace = Options(mode, case, seed, timeout, build_timeout), find_workspace()
+        keeping = Keeping(
+            not no_record, pass_over_unchanged=not (paths or rerun), builds_on_last_version=True
         )
-        workspace = find_workspace()
-        select = partial(select_jobs, workspace, paths or [], task, cache(notify))
-        return watching.watch(select, options, Standings(workspace, notify) if workspace else None)
+        selecting = partial(select, workspace, paths or [], task, cache(notify))
+        return watching.watch(
+            selecting, device, options, keeping, Standings(workspace, notify) if workspace else None
+        )
     status = run_evaluation(
         paths or [],
         as_json,
@@ -97,11 +101,10 @@ def submit(
     as_json: JsonOption = False,
 ) -> None:
     """Copy a file into submissions/, then evaluate it."""
-    Options(mode, device, None, None, timeout, build_timeout)  # a wrong flag stops it before the copy
+    check_device_option(device)  # a wrong flag stops it before the copy
+    Options(mode, None, None, timeout, build_timeout)
     workspace = require_workspace()
-    chosen = (
-        workspace.task(task) if task else select_jobs(workspace, [submission_at(file)], None, notify)[0].task
-    )
+    chosen = workspace.task(task) if task else select(workspace, [submission_at(file)], None, notify)[0].task
     name = submission_name(file) if name is None else name.removesuffix(".py")
     copy = workspace.add_submission(submission_at(file), chosen, name, notify)
     say(err, f"Saved as {shown_path(copy)}.")

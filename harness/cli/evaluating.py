@@ -1,8 +1,9 @@
 """An evaluation as the terminal shows it."""
 
+import sys
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,17 +11,17 @@ from rich.status import Status
 from rich.text import Text
 
 from harness import api
-from harness.cli.output import err, notify, out, stdout_to_stderr
+from harness.cli.output import err, notify, out
 from harness.core.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
 from harness.core.text import count, one_line
 from harness.core.toolchain import BUILD_TOOLS, CXX, NINJA
-from harness.evaluator.orders import Listener
+from harness.evaluator.events import Listener
 from harness.ranking.boards import build_boards
 from harness.views.documents import eval_json
 from harness.views.tables import print_board, print_result, say, summary
-from harness.workspace.selection import Job
+from harness.workspace.selection import Selection
 
-SPINNER_FRAMES_PER_S = 2  # each frame takes the judge's interpreter away from its work
+SPINNER_FRAMES_PER_S = 2  # on the CPU, each frame takes a core from what is timed
 LOGGED_PROGRESS_S = 10.0
 
 _CPU_NOTICE = (
@@ -30,7 +31,7 @@ _CPU_NOTICE = (
 
 class Terminal(Listener):
     def __init__(self, device_option: str, as_json: bool, introduce: bool = True) -> None:
-        self.jobs: Sequence[Job] = ()
+        self.selections: Sequence[Selection] = ()
         self._finished = 0
         self.unchanged: set[str] = set()  # by id
         self._introduce = introduce
@@ -50,13 +51,15 @@ class Terminal(Listener):
     def notify(self, message: str) -> None:
         notify(message)
 
-    def selected(self, jobs: Sequence[Job]) -> None:
-        self.jobs = jobs
+    def selected(self, selections: Sequence[Selection]) -> None:
+        self.selections = selections
 
-    def started(self, device: DeviceInfo) -> None:
+    def started(self, devices: Sequence[DeviceInfo]) -> None:
         if not self._introduce:
             return
-        self._say(f"Evaluating {count(len(self.jobs), 'submission')} on {device.name}.")
+        device, cards = devices[0], f"{len(devices)} cards: " * (len(devices) > 1)
+        names = ", ".join(dict.fromkeys(each.name for each in devices))
+        self._say(f"Evaluating {count(len(self.selections), 'submission')} on {cards}{names}.")
         if device.kind == "cpu":
             why = "No GPU was found (see `harness doctor`)" if self._device_option == "auto" else "On the CPU"
             self._say(f"{why}: {_CPU_NOTICE}")
@@ -70,8 +73,8 @@ class Terminal(Listener):
             )
 
     def progress(self, submission: str, step: str) -> None:
-        place = f"[{self._finished + 1}/{len(self.jobs)}] " if self.jobs else ""
-        line = one_line(f"{place}{submission}: {step}")
+        place = f"[{self._finished + 1}/{len(self.selections)}] " if self.selections else ""
+        line = one_line(f"{place}{submission}: {step}" if submission else place + step)
         self._status.update(Text(line))
         if not err.is_terminal and time.monotonic() - self._last_word > LOGGED_PROGRESS_S:
             say(err, line)
@@ -91,13 +94,14 @@ class Terminal(Listener):
 def run_evaluation(
     paths: Sequence[Path], as_json: bool, device: str, record: bool = True, **flags: Any
 ) -> int:
-    with stdout_to_stderr() if as_json else nullcontext(), Terminal(device, as_json) as terminal:
+    # Ray prints its warnings, which must stay out of a JSON document.
+    with redirect_stdout(sys.stderr if as_json else sys.stdout), Terminal(device, as_json) as terminal:
         runs = api.evaluate(*paths, device=device, record=record, listener=terminal, **flags)
-    recorded = record and not any(job.unrecorded for job in terminal.jobs)
+    recorded = record and not any(each.unrecorded for each in terminal.selections)
     if as_json:
         print(eval_json(runs, terminal.unchanged))
     else:
-        tasks = {job.task.name: job.task for job in terminal.jobs}
+        tasks = {each.task.name: each.task for each in terminal.selections}
         for board in api.boards() if recorded else build_boards(runs, tasks):
             if any(run.score and board.is_for(run) for run in runs):
                 print_board(out, board)
@@ -106,4 +110,6 @@ def run_evaluation(
         passed_over = f"{len(terminal.unchanged)} unchanged on this device and toolchain, and not run again"
         say(err if as_json else out, f"{passed_over}; --rerun runs them.")
     say(err if as_json else out, summary(runs, recorded), "bold")
+    if any(run.failure and run.failure.stage == "machine" for run in runs):
+        return 2
     return 0 if all(run.verdict in (Verdict.ACCEPTED, Verdict.SKIPPED) for run in runs) else 1

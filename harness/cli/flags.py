@@ -7,7 +7,9 @@ import typer
 from harness.core.model import Mode
 
 TaskOption = Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help="The task, by name or folder.")]
-DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run.")]
+DeviceOption = Annotated[
+    str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run. cuda:0,1 or all uses several cards.")
+]
 ModeOption = Annotated[Mode, typer.Option(help="`test` checks without timing.")]
 TimeoutOption = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Limit on running, builds aside.")

@@ -1,8 +1,7 @@
 """The commands that look inside one submission. Their modules load late, to keep `--help` quick."""
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,12 +12,13 @@ from harness.cli.evaluating import Terminal
 from harness.cli.flags import TaskOption
 from harness.cli.output import err, notify, out
 from harness.core.errors import Failure, UsageError
+from harness.core.machine import check_device_option
 from harness.core.model import Mode
 from harness.core.sources import shown_path
 from harness.core.text import count
 from harness.core.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
-from harness.evaluator.orders import Order
-from harness.judge.options import Options
+from harness.evaluator.nurseries import Nurseries
+from harness.judge.request import Options, RunRequest
 from harness.task.loading import Case
 from harness.views.tables import say
 from harness.workspace.folder import find_workspace
@@ -54,9 +54,7 @@ def inspect(
     """Show what the compiler made of each kernel that a submission launches."""
     from harness.views.probes import NO_KERNEL, print_code, print_kernel
 
-    with _session(
-        submission, task, Options(device=device, case=case, timeout_s=timeout), CUOBJDUMP
-    ) as session:
+    with _session(submission, task, device, Options(case=case, timeout_s=timeout), CUOBJDUMP) as session:
         chosen = session.largest_case()
         with _working(session, "inspecting"):
             answer = session.run("inspect", [chosen])
@@ -82,13 +80,11 @@ def profile(
     from harness.probes.session import ToolError
     from harness.views.probes import print_times
 
-    with _session(submission, task, Options(device=device, case=case, timeout_s=timeout)) as session:
-        chosen, order = session.largest_case(), session.order
-        stem = Path(order.submission.name).stem
-        name = f"{order.task.name}-{stem}-{order.submission.source_hash[:8]}-{chosen.number}"
+    with _session(submission, task, device, Options(case=case, timeout_s=timeout)) as session:
         folder = (workspace.root if (workspace := find_workspace()) else Path.cwd()) / "profiles"
         folder.mkdir(exist_ok=True)
-        report = folder / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
+        chosen = session.largest_case()
+        report = nsight.report_path(folder, session, chosen)
         with _working(session, "profiling"):
             try:
                 if NCU.lack:
@@ -117,9 +113,9 @@ def sanitize(
     from harness.probes import sanitizer
     from harness.views.probes import print_findings
 
-    options, faulty = Options(Mode.TEST, device, case, timeout_s=timeout), False
-    with _session(submission, task, options, SANITIZER) as session:
-        cases = options.select(session.order.task, "cuda")
+    options, faulty = Options(Mode.TEST, case, timeout_s=timeout), False
+    with _session(submission, task, device, options, SANITIZER) as session:
+        cases = options.select(session.request.task, "cuda")
         for check in dict.fromkeys(tool or (Check.MEMCHECK, Check.RACECHECK)):
             with _working(session, check):
                 findings, failure = sanitizer.sanitize(session, cases, check)
@@ -134,14 +130,21 @@ def sanitize(
 
 
 @contextmanager
-def _session(text: str, task: str | None, options: Options, tool: Tool | None = None) -> Iterator["Session"]:
+def _session(
+    text: str, task: str | None, device: str, options: Options, tool: Tool | None = None
+) -> Iterator["Session"]:
     from harness.probes.session import open_session
 
-    (reference,) = resolve_names(find_workspace(), [text], task, notify)
+    check_device_option(device)
+    (named,) = resolve_names(find_workspace(), [text], task, notify)
     if tool and tool.lack:
         raise UsageError(f"this command {tool.lack}")
+    request = RunRequest(named.task, named.load(), options)
     try:
-        with open_session(Order(reference.task, reference.load(), author=""), options, notify) as session:
+        with (
+            closing(Nurseries()) as nurseries,
+            open_session(nurseries.root(), nurseries.survey(device), request, notify) as session,
+        ):
             yield session
     except Failure as failure:
         say(err, f"{failure.verdict}: {failure.message}", "red")
@@ -150,10 +153,10 @@ def _session(text: str, task: str | None, options: Options, tool: Tool | None = 
 
 @contextmanager
 def _working(session: "Session", step: str) -> Iterator[None]:
-    with Terminal(session.options.device, as_json=False) as terminal:
-        terminal.progress(session.order.submission.name, step)
+    with Terminal(session.device.label, as_json=False) as terminal:
+        terminal.progress(session.request.submission.name, step)
         yield
 
 
 def _introduce(session: "Session", case: Case) -> None:
-    say(out, f"{session.order.submission.name} on {session.hardware.info.name}, {case}")
+    say(out, f"{session.request.submission.name} on {session.device.info.name}, {case}")

@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.checking import run_checks
 from harness.cli.flags import DeviceOption
 from harness.cli.output import notify, out
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
 from harness.core.text import count
-from harness.judge.options import Options
+from harness.evaluator.engine import Engine
 from harness.task.gpu_mode import read_competition
 from harness.task.seeds import SEED_BITS
 from harness.views.tables import print_table, say
@@ -68,10 +69,10 @@ def check_tasks(
     ] = False,
 ) -> None:
     """Find out whether a task can tell right answers from wrong ones."""
-    options, workspace = Options(device=device), find_workspace()
+    engine, workspace = Engine(device), find_workspace()
     tasks = [resolve_task(workspace, name) for name in names or require_workspace().task_names()]
     if large_seeds:
-        tasks = [replace(task, seed_bits=SEED_BITS) for task in tasks]
-    from harness.cli.checking import run_checks
-
-    raise typer.Exit(run_checks(tasks, options))
+        tasks = [replace(task, habits=replace(task.habits, seed_bits=SEED_BITS)) for task in tasks]
+    with engine:
+        status = run_checks(engine, tasks)
+    raise typer.Exit(status)

@@ -1,7 +1,6 @@
 """The commands that set one version of a kernel beside another."""
 
 import shlex
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 from harness import api
 from harness.cli.evaluating import Terminal
 from harness.cli.flags import DeviceOption, JsonOption, TaskOption
-from harness.cli.output import err, notify, out, stdout_to_stderr
+from harness.cli.output import err, notify, out
 from harness.core.errors import Failure, UsageError
 from harness.core.sources import shown_path, stage
 from harness.submission.files import load_submission
@@ -39,7 +38,7 @@ def compare(
         [each.load() for each in resolve_names(find_workspace(), submissions, task, notify)] if diff else []
     )
     try:
-        with stdout_to_stderr() if as_json else nullcontext(), Terminal(device, as_json) as terminal:
+        with Terminal(device, as_json, introduce=False) as terminal:
             comparisons = api.compare(*submissions, task=task, device=device, case=case, listener=terminal)
     except Failure as failure:
         say(err, f"{failure.verdict}: {failure.message}\nNothing was compared.", "red")
@@ -59,23 +58,23 @@ def history(
     save: Annotated[Path | None, typer.Option(metavar="PATH", help="Write version N's source there.")] = None,
 ) -> None:
     """List a submission's versions, or get one back."""
-    (reference,) = resolve_names(require_workspace(), [submission], task, notify)
-    title = f"{reference.task.name}/{reference.name}"
+    (named,) = resolve_names(require_workspace(), [submission], task, notify)
+    title = f"{named.task.name}/{named.name}"
     if save:
-        _save(reference, save)
-    elif not reference.versions:
+        _save(named, save)
+    elif not named.versions:
         say(out, f"{title} has no recorded run. Run `harness eval`.")
     else:
-        now = load_submission(reference.path).source_hash if reference.path and not reference.chosen else None
-        print_history(out, title, reference.versions, now)
-        example = shlex.quote(f"{title}@{len(reference.versions)}")
+        now = load_submission(named.path).source_hash if named.path and not named.chosen else None
+        print_history(out, title, named.versions, now)
+        example = shlex.quote(f"{title}@{len(named.versions)}")
         say(out, f"To get a version back: harness history {example} --save PATH", "dim")
 
 
-def _save(reference: NamedSubmission, target: Path) -> None:
-    if not reference.chosen:
-        raise UsageError(f"--save needs a version, such as {reference.name}@1")
-    stored = reference.load()
+def _save(named: NamedSubmission, target: Path) -> None:
+    if not named.chosen:
+        raise UsageError(f"--save needs a version, such as {named.name}@1")
+    stored = named.load()
     if stored.refusal:
         raise UsageError(stored.refusal.message)
     if target.exists() or target.is_symlink():
@@ -85,5 +84,5 @@ def _save(reference: NamedSubmission, target: Path) -> None:
     elif len(stored.sources) == 1:
         target.write_bytes(stored.entry.content)
     else:
-        raise UsageError(f"{reference.label} is several files; give --save a folder's name")
+        raise UsageError(f"{named.label} is several files; give --save a folder's name")
     say(out, f"Wrote {shown_path(target)}.")

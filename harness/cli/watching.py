@@ -1,7 +1,6 @@
 """`harness eval --watch`: a verdict on each save, and the change from the version before."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import watchfiles
@@ -10,36 +9,47 @@ from harness.cli.evaluating import Terminal
 from harness.cli.output import err, notify, out
 from harness.core.errors import UsageError
 from harness.core.model import Run
-from harness.evaluator.evaluation import evaluate, local_bench
-from harness.judge.options import Options
+from harness.evaluator.engine import Engine
+from harness.evaluator.evaluation import Keeping, evaluate
+from harness.judge.request import Options
 from harness.ranking.figures import change
-from harness.submission.files import load_submission
 from harness.views.tables import say
-from harness.workspace.selection import Job
+from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 
 QUIET_MS = 50  # an editor's save is several writes
 LOOK_ANYWAY_MS = 1000  # a network mount reports no changes
 
 
-def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Standings | None) -> None:
-    """Until Ctrl-C. The jobs are selected again each time, since their task may be edited too."""
-    jobs, options = select(), replace(options, incremental=True)
+def watch(
+    select: Callable[[], Sequence[Selection]],
+    device: str,
+    options: Options,
+    keeping: Keeping,
+    standings: Standings | None,
+) -> None:
+    """Until Ctrl-C. The selections are selected again each time, since their task may be edited too."""
+    selections = select()
     evaluated: dict[Path, tuple[str, str]] = {}
     scored = [run for run in standings.store.runs() if run.score] if standings else []
     complaint = ""
-    with local_bench() as bench:
-        for _ in _saves(jobs):
+    with Engine(device, stays_warm=True) as engine:
+        for _ in _saves(selections):
             try:
-                states = {job.path: (job, _state(job)) for job in select()}
+                states = {selection.path: (selection, _state(selection)) for selection in select()}
             except UsageError as error:  # half an edit to the task, or a file that is being replaced
                 if complaint != (complaint := str(error)):
                     notify(complaint)
                 continue
             complaint = ""
-            if changed := [job for path, (job, state) in states.items() if evaluated.get(path) != state]:
-                with Terminal(options.device, as_json=False, introduce=not evaluated) as terminal:
-                    runs = evaluate(changed, options, standings, bench.judge, terminal)
+            if changed := [
+                selection for path, (selection, state) in states.items() if evaluated.get(path) != state
+            ]:
+                with Terminal(device, as_json=False, introduce=not evaluated) as terminal:
+                    terminal.selected(changed)
+                    runs = [
+                        run for _, run in evaluate(engine, changed, options, keeping, standings, terminal)
+                    ]
                 evaluated = {path: state for path, (_, state) in states.items()}
                 for run in filter(lambda run: run.score, runs):
                     _show_change(run, scored)
@@ -47,17 +57,19 @@ def watch(select: Callable[[], Sequence[Job]], options: Options, standings: Stan
                 say(err, "Watching for a save; Ctrl-C stops.", "dim")
 
 
-def _saves(jobs: Sequence[Job]) -> Iterator[object]:
+def _saves(selections: Sequence[Selection]) -> Iterator[object]:
     yield None
     # Folders, since many editors save by replacing the file.
-    folders = {job.path if job.path.is_dir() else job.path.parent for job in jobs}
+    folders = {
+        selection.path if selection.path.is_dir() else selection.path.parent for selection in selections
+    }
     yield from watchfiles.watch(
         *folders, step=QUIET_MS, recursive=False, rust_timeout=LOOK_ANYWAY_MS, yield_on_timeout=True
     )
 
 
-def _state(job: Job) -> tuple[str, str]:
-    return job.task.version, load_submission(job.path).source_hash
+def _state(selection: Selection) -> tuple[str, str]:
+    return selection.task.version, selection.load().source_hash
 
 
 def _show_change(run: Run, scored: Sequence[Run]) -> None:

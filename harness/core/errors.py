@@ -1,6 +1,10 @@
 """The two ways in which work ends early."""
 
-from harness.core.model import Verdict
+from typing import Any
+
+from harness.core.model import FailureDetails, Stage, Verdict
+
+_STAGE_OF: dict[Verdict, Stage] = {Verdict.BUILD_ERROR: "build", Verdict.TASK_ERROR: "task"}
 
 
 class UsageError(Exception):
@@ -10,10 +14,22 @@ class UsageError(Exception):
 class Failure(Exception):
     """Ends one submission's run with a verdict other than `accepted`."""
 
-    def __init__(self, verdict: Verdict, message: str) -> None:
+    def __init__(self, verdict: Verdict, message: str, **facts: Any) -> None:
+        """`facts` are fields of its details."""
         super().__init__(verdict, message)  # both, so that it survives pickling
         self.verdict = verdict
         self.message = message
+        self._facts = facts
+
+    @property
+    def details(self) -> FailureDetails:
+        facts = dict(self._facts)
+        stage = facts.pop("stage", "load")
+        return FailureDetails(stage=_STAGE_OF.get(self.verdict, stage), **facts)
+
+    def adding(self, more_message: str = "", **facts: Any) -> "Failure":
+        """A fact that it already has stands."""
+        return Failure(self.verdict, self.message + more_message, **facts | self._facts)
 
     def __str__(self) -> str:
         return self.message

@@ -88,6 +88,47 @@ class DeviceInfo(Struct, frozen=True, kw_only=True, gc=False):
     peak_bytes_per_s: float | None = None
 
 
+Stage = Literal["load", "build", "test", "benchmark", "task", "machine"]
+Number = int | float | str  # text for what JSON cannot hold, such as NaN or a complex number
+
+
+class Diagnostic(Struct, frozen=True, gc=False):
+    """One of a compiler's errors or warnings, at the user's own line where that is known."""
+
+    file: str
+    line: int
+    severity: Literal["error", "warning"]
+    message: str
+
+
+class Mismatch(Struct, frozen=True, kw_only=True, gc=False):
+    """How one tensor of a wrong answer differs, with its worst element."""
+
+    output: str
+    wrong: int
+    total: int
+    unwritten: int
+    index: tuple[int, ...]
+    got: Number
+    expected: Number
+    error: float | None = None
+    tolerance: float | None = None
+
+
+class FailureDetails(Struct, frozen=True, kw_only=True, gc=False):
+    """What a failure's message says, as data."""
+
+    stage: Stage
+    file: str | None = None
+    line: int | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    case: int | None = None
+    args: dict[str, Any] | None = None
+    seed: int | None = None
+    mismatch: Mismatch | None = None
+    stricter_limit: bool = False  # it ran past a limit that was stricter than its task's
+
+
 class Run(Struct, frozen=True, kw_only=True, gc=False):
     format: int
     id: str
@@ -106,6 +147,9 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     score: Estimate | None  # None unless the run is ranked
     cases: tuple[CaseResult, ...]
     setup: str = ""  # a hash of the card, toolchain and limits, if the run can stand in for a later one
+    failure: FailureDetails | None = None
+    output: str = ""  # what the submission printed, cut short in the middle
+    log: str | None = None  # where more of it was left
 
     @property
     def board(self) -> tuple[str, str, str, str]:
@@ -115,7 +159,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def counts(self) -> bool:
         """Whether it puts its submission on the board, or takes it off."""
-        return self.score is not None or self.verdict.blames_submission
+        trial = self.failure is not None and self.failure.stricter_limit
+        return self.score is not None or (self.verdict.blames_submission and not trial)
 
     @property
     def audited(self) -> bool:

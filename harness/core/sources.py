@@ -47,4 +47,8 @@ def stage(sources: Sources, folder: Path) -> dict[str, str]:
         if not target.is_file() or target.read_bytes() != source.content:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(source.content)
+    return origins_in(folder, sources)
+
+
+def origins_in(folder: Path, sources: Sources) -> dict[str, str]:
     return {str(folder / source.name): source.origin for source in sources}

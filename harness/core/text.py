@@ -12,6 +12,12 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n")
 
 
+def both_ends(text: str, characters: int) -> str:
+    if len(text) <= characters:
+        return text
+    return f"{text[: characters // 2]} ... {text[-characters // 2 :]}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,7 +1,21 @@
 """Exceptions in users' code, told in terms of the users' own files."""
 
+import re
+import signal
 import traceback
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+_FRAME = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
+_SIGNAL_CAUSES: dict[int, str] = {signal.SIGKILL: "; the machine may have run out of memory"}
+
+
+class Place(NamedTuple):
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
@@ -19,15 +33,28 @@ def with_origins(text: str, origins: Mapping[str, str]) -> str:
     return text
 
 
-def locate(error: BaseException, origins: Mapping[str, str]) -> str | None:
-    """`file:line` of the deepest place in the user's files that the error passed through."""
+def locate(error: BaseException, origins: Mapping[str, str]) -> Place | None:
+    """The deepest place in the user's files that the error passed through."""
     for link in causes(error):
         if isinstance(link, SyntaxError) and link.filename and link.filename in origins:
-            return f"{origins[link.filename]}:{link.lineno or 1}"
+            return Place(origins[link.filename], link.lineno or 1)
         for frame, line in reversed(list(traceback.walk_tb(link.__traceback__))):
             if frame.f_code.co_filename in origins:
-                return f"{origins[frame.f_code.co_filename]}:{line}"
+                return Place(origins[frame.f_code.co_filename], line)
     return None
+
+
+def locate_in_dump(log: str, origins: Mapping[str, str]) -> Place | None:
+    """The same, in the last stack that faulthandler wrote."""
+    frames = _FRAME.findall(log.rpartition("Current thread 0x")[2].partition("\n\n")[0])
+    return next((Place(origins[file], int(line)) for file, line in frames if file in origins), None)
+
+
+def describe_exit(code: int) -> str:
+    """Reads on from "the process"."""
+    if code < 0:
+        return f"ended on signal {-code} ({signal.strsignal(-code)}){_SIGNAL_CAUSES.get(-code, '')}"
+    return f"exited with status {code} instead of returning"
 
 
 def summarise(error: BaseException) -> str:

@@ -121,6 +121,7 @@ class Hardware(Protocol):
 class Device(Hardware, Protocol):
     """The judge's side of a device."""
 
+    label: str  # as --device names it
     cache_bytes: int
     clock: Clock
 

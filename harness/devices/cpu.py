@@ -24,7 +24,7 @@ READ_AT_ONCE = 2**30  # Linux reads less than 2 GiB in one call
 
 
 class CpuDevice:
-    identity = "cpu"
+    identity = label = "cpu"
     cache_bytes = 0
 
     def __init__(self) -> None:

@@ -49,8 +49,9 @@ class Card:
 
 
 class CudaDevice(Card):
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, label: str) -> None:
         super().__init__(index)
+        self.label = label
         self._index = index
         torch.cuda.set_device(index)
         self.cache_bytes = attribute(index, "L2_CACHE_SIZE")

@@ -1,32 +1,132 @@
-"""Judging on a Ray cluster. Ray schedules; each job is the local judge's work on one order."""
+"""Judging on a Ray cluster: one long-lived actor for each GPU, which runs what a local slot does."""
 
 import logging
 import os
 import re
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.core.errors import UsageError
-from harness.core.model import Run
+from harness.core.errors import Failure, UsageError
 from harness.core.sources import content_hash
 from harness.core.text import count
-from harness.evaluator.evaluation import local_bench
-from harness.evaluator.orders import Deliver, Judge, Listener, Order
-from harness.judge.options import Options
+from harness.evaluator.events import Listener
+from harness.evaluator.local import LocalBackend
+from harness.evaluator.tickets import POLL_S, Batch, JudgeLost
+from harness.judge.messages import Work
 
-RETRIES = 3  # after a lost node or a killed judge. A submission's own crash is a verdict, and is returned.
-SILENCE_S = 10.0
 CONNECT_S = 5.0  # Ray itself tries a dead address for many minutes, in silence
-_WARM = ExitStack()  # never closed: the nursery ends with its process
 
 
-@contextmanager
-def cluster_judge(address: str) -> Iterator[Judge]:
-    """A program that has already started Ray keeps its own connection."""
+class RayBackend:
+    builds_at_once = 1  # each node builds in its own turn
+
+    def __init__(self, address: str, device: str) -> None:
+        self._own_connection = _connect(address)
+        import ray
+
+        self._device = "auto" if device == "all" else device  # an actor sees one card
+        on_gpu = device in ("cuda", "all") or (device == "auto" and "GPU" in ray.cluster_resources())
+        self._resource = "GPU" if on_gpu else "CPU"
+        self._actors = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(NodeJudge)
+        self._slots = 0
+
+    def introduce(self, listener: Listener) -> None:
+        unused = "" if self._resource == "GPU" else " (no GPU is used)"
+        listener.notify(
+            f"Evaluating on a Ray cluster with {count(self._capacity(), self._resource)}{unused}."
+        )
+
+    def new_slots(self, wanted: int) -> Sequence["RaySlot"]:
+        """As far as the cluster has room now. One that it has none for waits until it has."""
+        more = min(wanted, max(self._capacity(), 1)) - self._slots if wanted > self._slots else 0
+        self._slots += max(more, 0)
+        return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
+
+    def needs_building(self, work: Work) -> bool:
+        return False
+
+    def build(self, work: Work, batch: Batch) -> None:
+        """Nothing is built ahead."""
+
+    def close(self) -> None:
+        import ray
+
+        if self._own_connection:
+            ray.shutdown()
+
+    def _capacity(self) -> int:
+        import ray
+
+        return int(ray.cluster_resources().get(self._resource, 0))
+
+
+class RaySlot:
+    def __init__(self, new_actor: Callable[[], Any]) -> None:
+        self._new_actor = new_actor
+        self._actor: Any = None
+
+    def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
+        """It takes no work until Ray has placed its actor, which after a lost node may be never."""
+        import ray
+
+        if self._actor is None:
+            self._actor = self._new_actor()
+            placed = self._actor.__ray_ready__.remote()
+            while not is_closed() and not ray.wait([placed], timeout=POLL_S)[0]:
+                pass
+
+    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+        import ray
+
+        try:
+            result = self._actor.run.remote(work, _code_hash())
+            while not ray.wait([result], timeout=POLL_S)[0]:
+                batch.pause()
+            return ray.get(result)
+        except ray.exceptions.RayError as error:
+            self.close()
+            cause = getattr(error, "cause", None) or error
+            lines = str(cause).strip().splitlines()
+            message = (
+                f"the cluster could not judge {work.requests[0].submission.origin}: "
+                f"{lines[0] if lines else repr(cause)}\nEvery node needs this release of kernel-harness. "
+                "Run the command again to go on from here"
+            )
+            raise (
+                UsageError(message) if isinstance(error, ray.exceptions.RayTaskError) else JudgeLost(message)
+            ) from None
+        except BaseException:
+            self.close()  # which is how its work is stopped
+            raise
+
+    def close(self) -> None:
+        import ray
+
+        if self._actor is not None:
+            ray.kill(self._actor)
+        self._actor = None
+
+
+class NodeJudge:
+    """The actor. What it starts ends with its process."""
+
+    def __init__(self, device: str) -> None:
+        self._backend = cache(lambda: LocalBackend(device, stays_warm=True, for_many=True, on_cluster=True))
+
+    def run(self, work: Work, callers_code: str) -> object:
+        if callers_code != _code_hash():
+            raise UsageError(f"the node {os.uname().nodename} has other code than the caller")
+        try:
+            return self._backend().slots()[0].run(work, Batch(), waiting=())
+        except Failure as failure:  # of a side in a comparison
+            return failure
+
+
+def _connect(address: str) -> bool:
+    """False if the program has already started Ray, and keeps its own connection."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if re.fullmatch(r"local|(localhost|127\.0\.0\.1):[0-9]+", address):
         # Despite its name, this is what keeps Ray on loopback, on Linux too. Ray reads it when imported.
@@ -38,8 +138,7 @@ def cluster_judge(address: str) -> Iterator[Judge]:
             "--ray needs the ray extra; run `pip install ray`, or `pip install '.[ray]'` in a checkout"
         ) from None
     if ray.is_initialized():
-        yield _judge
-        return
+        return False
     own = {"include_dashboard": False} if address == "local" else {}
     try:
         if head := re.fullmatch(r"(?:ray://)?([^/]+):([0-9]+)", address):
@@ -50,65 +149,7 @@ def cluster_judge(address: str) -> Iterator[Judge]:
         raise UsageError(
             f"cannot use Ray at `{address}`: {cause}\nGive `local`, or the HOST:PORT that `ray start` printed"
         ) from None
-    try:
-        yield _judge
-    finally:
-        ray.shutdown()
-
-
-def _judge(orders: Sequence[Order], options: Options, listener: Listener, deliver: Deliver) -> None:
-    import ray
-
-    resources = ray.cluster_resources()
-    on_gpu = options.device == "cuda" or (options.device == "auto" and "GPU" in resources)
-    kind = "GPU" if on_gpu else "CPU"
-    slots = f"{count(int(resources.get(kind, 0)), kind)}{'' if on_gpu else ' (no GPU is used)'}"
-    listener.notify(f"Evaluating {count(len(orders), 'submission')} on a Ray cluster with {slots}.")
-    # A process that has started CUDA is tied to its card, so a GPU job gets a new one.
-    job = ray.remote(num_cpus=1, num_gpus=int(on_gpu), max_calls=int(on_gpu), max_retries=RETRIES)(
-        _judge_on_node
-    )
-    places = {job.remote(order, options, _code_hash()): place for place, order in enumerate(orders)}
-    try:
-        while places:
-            finished, _ = ray.wait(list(places), timeout=SILENCE_S)
-            for result in finished:
-                place = places.pop(result)
-                deliver(place, _collect(result, orders[place]))
-            if not finished:
-                free = count(int(ray.cluster_resources().get(kind, 0)), kind)
-                listener.progress("Ray", f"{len(places):,} left, on {free}")
-    finally:
-        for result in places:
-            ray.cancel(result)
-
-
-def _collect(result: Any, order: Order) -> Run:
-    import ray
-
-    try:
-        run: Run = ray.get(result)
-    except ray.exceptions.RayError as error:
-        cause = getattr(error, "cause", None) or error
-        lines = str(cause).strip().splitlines()
-        raise UsageError(
-            f"the cluster could not judge {order.submission.origin}: {lines[0] if lines else repr(cause)}\n"
-            "Every node needs this release of kernel-harness. Run the command again to go on from here"
-        ) from None
-    return run
-
-
-def _judge_on_node(order: Order, options: Options, callers_code: str) -> Run:
-    if callers_code != _code_hash():
-        raise UsageError(f"the node {os.uname().nodename} has other code than the caller")
-    runs: list[Run] = []
-    _warm_judge()([order], options, Listener(), lambda _, run: runs.append(run))
-    return runs[0]
-
-
-@cache
-def _warm_judge() -> Judge:
-    return _WARM.enter_context(local_bench()).judge
+    return True
 
 
 @cache

@@ -4,49 +4,52 @@ from collections.abc import Sequence
 
 from harness.core.errors import UsageError
 from harness.core.model import Run
-from harness.evaluator.evaluation import local_bench
-from harness.evaluator.orders import Listener, Order
-from harness.judge.options import Options
+from harness.evaluator.engine import Engine
+from harness.evaluator.events import Listener
+from harness.evaluator.local import LocalBackend
+from harness.judge.messages import Compare
+from harness.judge.request import Options, RunRequest
 from harness.ranking.ratios import Comparison, stored_ratios
 from harness.workspace.names import NamedSubmission
 
 MOST_SIDES = 8  # each holds a worker and its own buffers
 
 
-def compare(references: Sequence[NamedSubmission], options: Options, listener: Listener) -> list[Comparison]:
-    if not 2 <= len(references) <= MOST_SIDES:
-        raise UsageError(f"expected 2 to {MOST_SIDES} submissions to compare, got {len(references)}")
-    orders = [Order(reference.task, reference.load(), author="") for reference in references]
-    with local_bench() as bench:
-        from harness.devices.choice import choose_gpu
-
-        if options.device != "auto" or choose_gpu(options.device) is not None:
-            return bench.compare(orders, options, listener)
+def compare(
+    engine: Engine, submissions: Sequence[NamedSubmission], options: Options, listener: Listener
+) -> list[Comparison]:
+    if not 2 <= len(submissions) <= MOST_SIDES:
+        raise UsageError(f"expected 2 to {MOST_SIDES} submissions to compare, got {len(submissions)}")
+    requests = tuple(RunRequest(named.task, named.load(), options) for named in submissions)
+    backend = engine.start(for_many=False)
+    if engine.device != "auto" or not isinstance(backend, LocalBackend) or backend.has_gpu():
+        ((_, comparisons),) = engine.run([Compare(requests)], listener)
+        return list(comparisons)
     if options.case is not None:
         raise UsageError("--case needs a measurement, and no GPU was found; drop it, or give --device cpu")
-    return _compare_stored(references, orders, listener)
+    return _compare_stored(submissions, requests, listener)
 
 
 def _compare_stored(
-    references: Sequence[NamedSubmission], orders: Sequence[Order], listener: Listener
+    submissions: Sequence[NamedSubmission], requests: Sequence[RunRequest], listener: Listener
 ) -> list[Comparison]:
     sides: list[dict[tuple[str, ...], Run]] = []
-    for reference, order in zip(references, orders, strict=True):
+    for named, request in zip(submissions, requests, strict=True):
         same = (
-            version for version in reference.versions if version.source_hash == order.submission.source_hash
+            version for version in named.versions if version.source_hash == request.submission.source_hash
         )
         latest = {run.board: run for version in same for run in version.runs if run.counts}
         sides.append({board: run for board, run in latest.items() if run.score})
     shared = [run for board, run in sides[0].items() if all(board in side for side in sides)]
     if not shared:
-        unranked = [reference.label for reference, side in zip(references, sides, strict=True) if not side]
+        unranked = [named.label for named, side in zip(submissions, sides, strict=True) if not side]
         lack = (
             f"no ranked run of {unranked[0]} as it is now" if unranked else "no board that all of them are on"
         )
         raise UsageError(
             f"no GPU was found, and results/ has {lack}; run `harness eval`, or give --device cpu"
         )
-    current = references[0].task.version
+    current = submissions[0].task.version
     first = max(
         shared, key=lambda run: (run.task_version == current, run.device.kind == "cuda", run.finished)
     )
@@ -56,10 +59,10 @@ def _compare_stored(
         Comparison(
             first.task,
             first.device.name,
-            references[0].label,
-            reference.label,
+            submissions[0].label,
+            named.label,
             True,
             stored_ratios(first, side[first.board]),
         )
-        for reference, side in zip(references[1:], sides[1:], strict=True)
+        for named, side in zip(submissions[1:], sides[1:], strict=True)
     ]

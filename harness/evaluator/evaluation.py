@@ -1,72 +1,83 @@
-"""An evaluation: each job goes to a judge, and its run into the records."""
+"""An evaluation: each submission goes to a judge, and its run into the records."""
 
-import functools
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+import getpass
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache
 
 from harness.core.model import Run
-from harness.evaluator.orders import Judge, Listener, Order
+from harness.evaluator.engine import Engine
+from harness.evaluator.events import Listener
 from harness.evaluator.unchanged import runs_that_stand
-from harness.judge.options import Options, login_name
-from harness.sandbox.builds import open_cache
-from harness.sandbox.nursery import collection_paused, start_nursery
-from harness.submission.files import load_submission
-from harness.workspace.selection import Job
+from harness.judge.messages import Evaluate
+from harness.judge.request import Options, RunRequest
+from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 
-if TYPE_CHECKING:
-    from harness.evaluator.bench import Bench
 
+@dataclass(frozen=True)
+class Keeping:
+    """What is done with earlier runs, and with the new ones."""
 
-@functools.cache
-def _bench_type() -> type["Bench"]:
-    with collection_paused():
-        from harness.evaluator.bench import Bench  # late, while the nursery imports torch too
-
-        gc.freeze()  # or the collector would catch up in the middle of a trial
-    return Bench
-
-
-@contextmanager
-def local_bench() -> Iterator["Bench"]:
-    """It stays warm between evaluations, and takes its turn on the device only during one."""
-    cache = open_cache()
-    with start_nursery() as nursery:
-        yield _bench_type()(nursery, cache)
+    record: bool = True
+    pass_over_unchanged: bool = False
+    builds_on_last_version: bool = False
 
 
 def evaluate(
-    jobs: Sequence[Job], options: Options, standings: Standings | None, judge: Judge, listener: Listener
-) -> list[Run]:
-    """Each run goes to the listener as it ends, and into `standings` if it can be recorded."""
-    listener.selected(jobs)
-    homes = [standings if options.record and not job.unrecorded else None for job in jobs]
-    if standings and options.record:
+    engine: Engine,
+    selections: Iterable[Selection],
+    options: Options,
+    keeping: Keeping,
+    standings: Standings | None,
+    listener: Listener,
+) -> Generator[tuple[int, Run], None, None]:
+    """Each run with its place in the list, as they finish. One that can be is recorded first."""
+    if not keeping.record:
+        standings = None
+    if standings:
         standings.check_writable()
-    for reason in dict.fromkeys(job.unrecorded for job in jobs if job.unrecorded and options.record):
-        listener.notify(reason)
-    recorded = standings.runs_by_submission() if standings and any(homes) else {}
-    orders = []
-    for job, home in zip(jobs, homes, strict=True):
-        submission = load_submission(job.path)
-        past = recorded.get((job.task.name, submission.name), []) if home else []
-        author = options.author or (past[-1].author if past else login_name())
-        earlier = runs_that_stand(past, job.task, submission) if options.pass_over_unchanged else ()
-        lineage = str(job.path.absolute()) if options.incremental else None
-        orders.append(Order(job.task, submission, author, earlier, lineage))
+    recorded = cache(standings.runs_by_submission) if standings else dict
+    unanswered: dict[int, tuple[RunRequest, Standings | None]] = {}
+    told: set[str] = set()
 
-    runs: dict[int, Run] = {}
+    def works() -> Iterator[Evaluate]:
+        for place, selection in enumerate(selections):
+            if keeping.record and selection.unrecorded and selection.unrecorded not in told:
+                told.add(selection.unrecorded)
+                listener.notify(selection.unrecorded)
+            home, task, submission = (
+                None if selection.unrecorded else standings,
+                selection.task,
+                selection.load(),
+            )
+            past = recorded().get((task.name, submission.name), []) if home else []
+            request = RunRequest(
+                task,
+                submission,
+                options,
+                author=selection.author or (past[-1].author if past else login_name()),
+                earlier=runs_that_stand(past, task, submission) if keeping.pass_over_unchanged else (),
+                lineage=str(selection.path.absolute()) if keeping.builds_on_last_version else None,
+            )
+            unanswered[place] = request, home
+            yield Evaluate(request)
 
-    def deliver(place: int, run: Run) -> None:
-        runs[place] = run
-        unchanged = run in orders[place].earlier
-        try:
-            if (home := homes[place]) and not unchanged:
-                home.record(run, orders[place].submission.sources)
-        finally:
-            listener.finished(run, unchanged)  # shown even when the disk is full
+    with closing(engine.run(works(), listener)) as answers:
+        for place, run in answers:
+            request, home = unanswered.pop(place)
+            unchanged = run in request.earlier
+            try:
+                if home and not unchanged:
+                    home.record(run, request.submission.sources)
+            finally:
+                listener.finished(run, unchanged)  # shown even when the disk is full
+            yield place, run
 
-    judge(orders, options, listener, deliver)
-    return [runs[place] for place in sorted(runs)]
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

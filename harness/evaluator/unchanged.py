@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.core.model import DeviceInfo, Run
+from harness.core.machine import DeviceChoice
+from harness.core.model import Run
 from harness.core.sources import content_hash
-from harness.core.toolchain import BUILD_TOOLS, library_versions
-from harness.judge.options import Options
+from harness.core.toolchain import BUILD_TOOLS
+from harness.judge.request import Options
 from harness.sandbox.environment import nursery_environment
 from harness.submission.files import Submission
 from harness.task.loading import Task
@@ -24,14 +25,14 @@ def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> 
     return tuple(run for run in last.values() if run.setup and (run.task_version, run.source_hash) == wanted)
 
 
-def machine_fingerprint(device: DeviceInfo, identity: str, options: Options) -> str:
+def machine_fingerprint(device: DeviceChoice, libraries: dict[str, str], on_cluster: bool) -> str:
     """Of the card and toolchain. On a cluster any card of one model with one toolchain will do."""
-    place = None if options.on_cluster else platform.node() if device.kind == "cpu" else identity
+    place = None if on_cluster else platform.node() if device.info.kind == "cpu" else device.identity
     tools = [Path(found).stat() for tool in BUILD_TOOLS if (found := tool.find())]
     packages = {entry.name for folder in sys.path for entry in Path(folder).glob("*.dist-info")}
     settings = sorted(name for name in nursery_environment() if name not in _SEARCH_PATHS)
     facts = (
-        (place, device, library_versions(), sorted(packages)),
+        (place, device.info, libraries, sorted(packages)),
         [(tool.st_size, int(tool.st_mtime)) for tool in tools],
         [(name, os.environ.get(name)) for name in settings if name != "USER"],
     )

@@ -3,10 +3,10 @@
 import itertools
 import pickle
 import random
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -17,6 +17,7 @@ from harness.devices.base import GATE_BYTES, Arena, Device
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.request import RunRequest
 from harness.judge.snapshot import ForgedOutput
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
@@ -41,14 +42,12 @@ class CaseRunner:
     excess_us = 0.0  # of the judge's clock over the timer, in an empty window
     _slot_bytes = 0
 
-    def __init__(
-        self, code: TaskCode, device: Device, worker: WorkerProcess, origin: str, seed: int | None
-    ) -> None:
+    def __init__(self, code: TaskCode, device: Device, worker: WorkerProcess, request: RunRequest) -> None:
         self.code, self.device, self.worker = code, device, worker
         self.interpreted = False
-        self._last_seed = seed  # of the call that a failure belongs to
-        self._origin = origin
-        self._first_seed = seed
+        self._last_seed = request.options.seed  # of the call that a failure belongs to
+        self._request = request
+        self._origin = request.submission.origin
         self._tickets = itertools.count(1)
         self._arena: Arena | None = None
 
@@ -59,9 +58,10 @@ class CaseRunner:
             call = Call(pickle.dumps(None), range(0), next(self._tickets), with_timer, False)
             return observe_call(self.worker, self.device, self._shared(GATE_BYTES), call, list, 0)[1]
 
-        empty_call(with_timer=True)  # loads the empty kernel
-        for _ in range(empty_windows.wanted()):
-            empty_windows.add(empty_call(with_timer=False), empty_call(with_timer=True))
+        with self.worker.starting():
+            empty_call(with_timer=True)  # loads the empty kernel
+            for _ in range(empty_windows.wanted()):
+                empty_windows.add(empty_call(with_timer=False), empty_call(with_timer=True))
         self.excess_us = empty_windows.excess_us()
 
     def begin(self, case: Case) -> None:
@@ -70,13 +70,13 @@ class CaseRunner:
         self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
         self._circumstance = ""
         task = self.code.task
-        seeds = draw_seeds(self._first_seed, task.seed_bits, task.spec.case_seed)
+        seeds = draw_seeds(self._request.options.seed, task.habits.seed_bits, task.spec.case_seed)
         first = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         with self.inside_case():
             self.work = self.code.work(case)
             self._check_fits()
-            self._try_reference(sibling_seed(first, task.seed_bits, random.SystemRandom()))
+            self._try_reference(sibling_seed(first, task.habits.seed_bits, random.SystemRandom()))
             self.device.free_bytes()
             self._shared(self._start + self._slot_bytes)
             self._room_bytes = self.device.free_bytes() // 2
@@ -91,7 +91,7 @@ class CaseRunner:
             except Failure as error:
                 if error.verdict != Verdict.WRONG_ANSWER:
                     raise
-                wrong = Failure(error.verdict, error.message)  # a new one, which holds no tensor
+                wrong = error.adding()  # a new one, which holds no tensor
             check_reference_repeats(self.code, self.case, seed)
             raise wrong
 
@@ -106,9 +106,9 @@ class CaseRunner:
             self._arena.close()
         self._arena = None
 
-    def failure(self, verdict: Verdict, finding: str) -> Failure:
+    def failure(self, verdict: Verdict, finding: str, **facts: Any) -> Failure:
         """For what the judge itself finds, which names no line."""
-        return Failure(verdict, f"{self._origin}: {finding}")
+        return Failure(verdict, f"{self._origin}: {finding}", **facts)
 
     @contextmanager
     def inside_case(self) -> Iterator[None]:
@@ -116,20 +116,16 @@ class CaseRunner:
         try:
             yield
         except Failure as failure:
-            if failure.verdict == Verdict.SKIPPED:
-                raise
-            command = ["harness", "eval", self._origin, "--task", self.code.task.origin]
-            command += ["--device", str(self.device.torch_device), "--case", str(self.case.number)]
-            command += [] if self._last_seed is None else ["--seed", str(self._last_seed)]
-            message = f"{failure.message}\nIn {self.case}. To reproduce: {shlex.join(command)}"
-            raise Failure(failure.verdict, message) from None
+            raise self._request.in_case(failure, self.case, self._last_seed, self.device.label) from None
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
             detail = ". ".join(str(error).rpartition("CPUAllocator: ")[2].split(". ")[:2])
             size = f" Its buffers take {memory_size(2 * self._slot_bytes)}." if self._slot_bytes else ""
             message = f"{self.case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
-            raise Failure(Verdict.SKIPPED, message) from None
+            raise self._request.in_case(
+                Failure(Verdict.SKIPPED, message), self.case, None, self.device.label
+            ) from None
 
     def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
         staged = StagedInput(self.code, self.code.draw(self.case, seed), seed, self._start)
@@ -146,8 +142,10 @@ class CaseRunner:
         self.interpreted |= observed.reading.interpreted
         if trespass := staged.trespass(arena):
             raise self.failure(Verdict.REJECTED, trespass + self._circumstance)
-        if mismatch := grade(self.code, staged.data, output, self._form):
-            raise self.failure(Verdict.WRONG_ANSWER, mismatch + self._circumstance)
+        if objection := grade(self.code, staged.data, output, self._form):
+            raise self.failure(
+                Verdict.WRONG_ANSWER, objection.text + self._circumstance, mismatch=objection.mismatch
+            )
         return observed
 
     def _shared(self, nbytes: int) -> torch.Tensor:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from harness.devices.base import Copy
-from harness.judge.checking.elements import bytes_of, poison_byte
-from harness.judge.checking.trees import named_tensors
+from harness.judge.elements import bytes_of, poison_byte
 from harness.judge.task_code import TaskCode
+from harness.judge.trees import named_tensors
 from harness.worker.protocol import InputPlace
 from harness.worker.tensors import layout_of, read_input, storage_bytes
 

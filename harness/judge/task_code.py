@@ -3,7 +3,6 @@
 import importlib
 import random
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,16 +10,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-import numpy as np
+import numpy.random
 import torch
 from msgspec.structs import replace
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict, Work
 from harness.core.sources import stage
-from harness.core.tracebacks import locate, summarise, with_origins
+from harness.core.tracebacks import Place, locate, summarise, with_origins
 from harness.devices.base import Hardware
-from harness.judge.checking.trees import named_tensors
+from harness.judge.task_status import TaskStatus
+from harness.judge.trees import named_tensors
 from harness.task.loading import Case, Task
 from harness.task.seeds import split_seed
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
@@ -33,18 +33,20 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 class TaskCode:
-    def __init__(self, task: Task, device: Hardware, origins: dict[str, str]) -> None:
+    def __init__(
+        self, task: Task, device: Hardware, origins: dict[str, str], status: TaskStatus | None = None
+    ) -> None:
+        self.status = status
         self.task = task
         self.device = device
         self._origins = origins
-        self._reference_file = next(s.origin for s in task.sources if s.name == "reference.py")
 
     def check_functions(self) -> None:
         if self.task.spec.multi_gpu:
             raise self._cannot_run("needs several GPUs, and a run has one")
         for name in ("generate_input", "ref_kernel"):
             if not self.defines(name):
-                if self.task.spec.for_gpu_mode:
+                if self.task.habits.written_for_elsewhere:
                     raise self._cannot_run(f"defines no {name}, so it needs its own evaluator")
                 raise self.fault(f"defines no {name}; add it")
         rules = [name for name in ("check_implementation", "error_bound") if self.defines(name)]
@@ -67,23 +69,25 @@ class TaskCode:
         return found
 
     def draw(self, case: Case, seed: int) -> Any:
+        if self.status:
+            self.status.case, self.status.seed = case.number, seed
         case_seed, seed = split_seed(seed)
         seeds = {"seed": seed} | ({"case_seed": case_seed} if self.task.spec.case_seed else {})
         self.seed_global_generators(seed)  # some tasks draw from them
-        if self.task.spec.for_gpu_mode:
+        if self.task.habits.chooses_own_device:
             return self._draw_as_written(case.args | seeds)
         with self._running("generate_input"), self.device.torch_device:
             return self._reference.generate_input(**case.args, **seeds)
 
     def seed_global_generators(self, seed: int) -> None:
         random.seed(seed)
-        np.random.seed(seed)
+        numpy.random.seed(seed)
         torch.default_generator.manual_seed(seed)
         if self.device.info.kind == "cuda":
             torch.cuda.manual_seed(seed)
 
     def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
-        """GPU MODE's generators choose their own devices, and most of them name `cuda`."""
+        """Most generators that choose their own device name `cuda`."""
         on_cpu = self.device.info.kind == "cpu"
         try:
             with self._running("generate_input"):
@@ -139,7 +143,9 @@ class TaskCode:
         return replace(work, items=items, item_name=self.task.spec.item_name)
 
     def fault(self, problem: str) -> Failure:
-        return Failure(Verdict.TASK_ERROR, f"{self._reference_file}: {problem}")
+        return Failure(
+            Verdict.TASK_ERROR, f"{self.task.reference_origin}: {problem}", file=self.task.reference_origin
+        )
 
     def _cannot_run(self, why: str) -> Failure:
         return Failure(Verdict.SKIPPED, f"the problem {self.task.name} {why}")
@@ -161,17 +167,23 @@ class TaskCode:
     @contextmanager
     def _running(self, what: str) -> Iterator[None]:
         try:
+            if self.status:
+                self.status.enter(what)
             yield
             if self.device.info.kind == "cuda":
                 torch.cuda.synchronize()  # so that a fault in the task's kernels surfaces here
         except (Exception, SystemExit) as error:
             if isinstance(error, Failure) or is_out_of_memory(error):
                 raise
-            if self.task.spec.for_gpu_mode and isinstance(error, ModuleNotFoundError):
+            if self.task.habits.written_for_elsewhere and isinstance(error, ModuleNotFoundError):
                 raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
-            place = locate(error, self._origins) or self._reference_file
+            place = locate(error, self._origins) or Place(self.task.reference_origin)
             summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]
-            raise Failure(Verdict.TASK_ERROR, f"{place}: the task failed in {what}: {summary}") from None
+            message = f"{place}: the task failed in {what}: {summary}"
+            raise Failure(Verdict.TASK_ERROR, message, **place._asdict()) from None
+        finally:
+            if self.status:
+                self.status.leave()
 
 
 @contextmanager
@@ -191,21 +203,21 @@ def _sparing_the_compiler(task: Task) -> Iterator[None]:
 
 
 @contextmanager
-def open_task_code(task: Task, device: Hardware) -> Iterator[TaskCode]:
-    """While this lasts, `task` and `reference` name this task's modules and no other's."""
+def open_task_code(
+    task: Task, device: Hardware, folder: Path, status: TaskStatus | None = None
+) -> Iterator[TaskCode]:
+    """While this lasts, `task` and `reference` name this task's modules, staged in `folder`."""
     names = {Path(source.name).parts[0].removesuffix(".py") for source in task.sources}
 
     def take_modules() -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
 
-    with tempfile.TemporaryDirectory(prefix="kernel-harness-") as folder:
-        origins = stage(task.sources, Path(folder))
-        displaced = take_modules()
-        sys.path.insert(0, folder)
-        try:
-            with _sparing_the_compiler(task):
-                yield TaskCode(task, device, origins)
-        finally:
-            sys.path.remove(folder)
-            take_modules()
-            sys.modules.update(displaced)
+    origins, displaced = stage(task.sources, folder), take_modules()
+    sys.path.insert(0, str(folder))
+    try:
+        with _sparing_the_compiler(task):
+            yield TaskCode(task, device, origins, status)
+    finally:
+        sys.path.remove(str(folder))
+        take_modules()
+        sys.modules.update(displaced)

@@ -2,64 +2,82 @@
 
 import contextlib
 import os
-import re
 import signal
 import socket
 import time
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
+from harness.core.sources import origins_in
+from harness.core.tracebacks import Place, describe_exit, locate_in_dump
 from harness.judge.channel import BadReply, Channel
-from harness.judge.options import Limits
+from harness.judge.request import Limits, Options, RunRequest
 from harness.sandbox.builds import BuildFolder
-from harness.sandbox.keeper import EXIT_CODE, PIDS
-from harness.sandbox.nursery import Nursery, WorkerOrder, cannot_start
+from harness.sandbox.keeper import Program
+from harness.sandbox.nursery import CannotStart, Nursery
 from harness.sandbox.process_tree import ProcessTree
-from harness.submission.files import Submission
-from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Reading, Request, Returned
+from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Load, Reading, Request, Returned
 
 Expected = TypeVar("Expected", Done, Returned, Reading)
 
-START_S = 60.0  # before the submission is loaded, its limits do not apply
+START_LIMITS = Limits(60.0, 60.0)  # before the submission is loaded, its own do not apply
 SHOW_STACK_WAIT_S = 0.1
-EXIT_WAIT_S = 10.0  # for the driver to take a large context down
-_FRAME = re.compile(r'^  File ".*/work/submission/(.+)", line (\d+) in ', re.MULTILINE)
-_SIGNAL_CAUSES = {signal.SIGKILL: "; the machine may have run out of memory"}
 
 
 class WorkerProcess:
-    def __init__(
-        self,
-        nursery: Nursery,
-        device_identity: str,
-        folder: BuildFolder,
-        submission: Submission,
-        command: tuple[str, ...] = (),
-    ) -> None:
-        self._folder = folder
-        self._submission = submission
-        self.impose(Limits(START_S, START_S))
-        self.was_cut_short = False  # it may have left a build half done
-        self.build_s = 0.0
-        self._deadline = 0.0
-        self.memory_fd = -1
-        self._line, their_line = socket.socketpair()
-        self._lifeline, their_lifeline = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with their_line, their_lifeline, folder.log.open("wb") as log:
-            fds = [their_lifeline.fileno(), log.fileno(), their_line.fileno()]
-            nursery.spawn(WorkerOrder(folder, device_identity, command), fds)
-        try:
-            keeper, self._pid = PIDS.unpack(self._lifeline.recv(PIDS.size) or b"")
-        except Exception:
-            raise cannot_start() from None
-        self._tree = ProcessTree(keeper, self._pid)
-        self._channel = Channel(self._line, self._lifeline)
+    was_cut_short = False  # it may have left a build half done
+    was_killed = False  # by a SIGKILL that was not ours
+    ran_out_of_gpu_memory = False
+    build_s = 0.0
+    memory_fd = -1
 
-    def impose(self, limits: Limits) -> None:
-        self._limits = limits
-        self._run_left_s = limits.run_s
+    def __init__(
+        self, nursery: Nursery, device_identity: str, folder: BuildFolder, command: tuple[str, ...] = ()
+    ) -> None:
+        """An identity of "" hides every GPU. A command runs in the worker's place."""
+        self.folder = folder
+        self._origin, self._origins = "the worker", dict[str, str]()
+        self._limits = self._tasks_limits = START_LIMITS
+        self._run_left_s = START_LIMITS.run_s
+        self._deadline = 0.0
+        program = Program("harness.worker.startup:run_worker", (folder, device_identity))
+        if command:
+            program = Program("harness.worker.startup:run_command", (*program.arguments, command))
+        self._line, their_line = socket.socketpair()
+        with their_line, folder.log.open("wb") as log:
+            self._child = nursery.spawn(program, log.fileno(), their_line.fileno())
+        self._tree = ProcessTree(self._child.keeper, self._child.pid)
+        self._channel = Channel(self._line, self._child.lifeline)
+
+    def assign(self, request: RunRequest, limits: Limits) -> None:
+        """From now on, what goes wrong is this submission's doing."""
+        submission = request.submission
+        self._origin, self._origins = (
+            submission.origin,
+            origins_in(self.folder.submission, submission.sources),
+        )
+        self._limits, self._run_left_s = limits, limits.run_s
+        self._tasks_limits = Options(request.options.mode).limits(request.task)
+
+    def load(self, request: RunRequest, architectures: str | None = None) -> None:
+        self.assign(request, request.limits)
+        load = Load(
+            self.folder,
+            request.task.sources,
+            request.submission.sources,
+            architectures,
+            bool(request.lineage),
+        )
+        try:
+            self.ask(load, Done, building=True)
+        except Failure as failure:
+            raise failure.adding(stage="build") from None
+
+    @property
+    def is_running(self) -> bool:
+        return not self._child.has_ended()
 
     @property
     def short_of_time(self) -> bool:
@@ -71,8 +89,20 @@ class WorkerProcess:
         return self._tree.wakings
 
     def wait_until_ready(self) -> None:
-        with self.turn(building=True):
-            self.memory_fd = self._channel.receive_fd(self._deadline)
+        if self.memory_fd < 0:
+            with self.starting(), self.turn(building=True):
+                self.memory_fd = self._channel.receive_fd(self._deadline)
+            self.build_s = 0.0
+
+    @contextlib.contextmanager
+    def starting(self) -> Iterator[None]:
+        """Nothing that fails inside is a submission's doing: none is loaded yet."""
+        try:
+            yield
+        except Failure as failure:
+            self.close()
+            last_words = "".join(self.folder.read_log().strip().splitlines()[-1:])
+            raise CannotStart(f"{last_words or failure} (see {self.folder.log})") from None
 
     @contextlib.contextmanager
     def turn(self, building: bool = False) -> Iterator[None]:
@@ -88,7 +118,7 @@ class WorkerProcess:
         except BadReply as error:
             raise Failure(
                 Verdict.REJECTED,
-                f"{self._submission.origin}: the worker's message to the judge is not valid ({error}); "
+                f"{self._origin}: the worker's message to the judge is not valid ({error}); "
                 "leave the harness's code and file descriptors alone",
             ) from None
         self._tree.pause()
@@ -114,7 +144,10 @@ class WorkerProcess:
     def _receive(self, kind: type[Expected], deadline: float, eagerly_s: float = 0.0) -> Expected:
         reply = self._channel.receive(deadline, eagerly_s)
         if isinstance(reply, Failed):
-            raise Failure(reply.verdict, reply.message)
+            self.ran_out_of_gpu_memory = reply.out_of_gpu_memory
+            raise Failure(
+                reply.verdict, reply.message, file=reply.file, line=reply.line, diagnostics=reply.diagnostics
+            )
         if not isinstance(reply, kind):
             raise BadReply(f"expected {kind.__name__}, got {type(reply).__name__}")
         return reply
@@ -127,18 +160,18 @@ class WorkerProcess:
     def wait(self) -> None:
         """For a worker that is a command, which must end with status 0."""
         with self.turn():
-            self._lifeline.settimeout(self._run_left_s)
-            if self._lifeline.recv(EXIT_CODE.size, socket.MSG_PEEK) != EXIT_CODE.pack(0):
+            if not self._child.has_ended(self._run_left_s):
+                raise TimeoutError
+            if self._child.exit_code() != 0:
                 raise EOFError
 
+    def kill(self) -> None:
+        """Returns when nothing that it started can run, and its log is whole."""
+        self._child.kill()
+
     def close(self) -> None:
-        """Returns when the worker and all that it started are gone, and its log is whole."""
-        with contextlib.suppress(OSError):
-            self._lifeline.settimeout(EXIT_WAIT_S)
-            self._lifeline.shutdown(socket.SHUT_WR)
-            while self._lifeline.recv(EXIT_CODE.size):
-                pass
-        self._lifeline.close()
+        """Returns when they are all gone."""
+        self._child.close()
         self._line.close()
         if self.memory_fd >= 0:
             os.close(self.memory_fd)
@@ -146,7 +179,7 @@ class WorkerProcess:
 
     def _timed_out(self, building: bool) -> Failure:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(self._pid, SHOW_STACK_SIGNAL)
+            os.kill(self._child.pid, SHOW_STACK_SIGNAL)
         time.sleep(SHOW_STACK_WAIT_S)
         if building:
             problem = (
@@ -158,26 +191,19 @@ class WorkerProcess:
                 f"still running after {self._limits.run_s:g} s in all; "
                 "look for an endless loop, or raise --timeout"
             )
-        return Failure(Verdict.TIMEOUT, f"{self._last_place()}: {problem}")
+        ours, tasks = self._limits, self._tasks_limits
+        stricter = ours.build_s < tasks.build_s if building else ours.run_s < tasks.run_s
+        return self._cut_short(Verdict.TIMEOUT, problem, stricter_limit=stricter)
 
     def _crashed(self) -> Failure:
-        self._lifeline.settimeout(EXIT_WAIT_S)
-        ending = "closed its line to the judge"
-        with contextlib.suppress(OSError):
-            if message := self._lifeline.recv(EXIT_CODE.size):
-                (code,) = EXIT_CODE.unpack(message)
-                ending = f"exited with status {code} instead of returning"
-                if code < 0:
-                    ending = (
-                        f"ended on signal {-code} ({signal.strsignal(-code)}){_SIGNAL_CAUSES.get(-code, '')}"
-                    )
-        return Failure(Verdict.RUNTIME_ERROR, f"{self._last_place()}: the process {ending}")
+        code = self._child.exit_code()
+        self.was_killed = code == -signal.SIGKILL or (code is None and not self.is_running)
+        ending = "closed its line to the judge" if code is None else describe_exit(code)
+        return self._cut_short(Verdict.RUNTIME_ERROR, f"the process {ending}")
 
-    def _last_place(self) -> str:
+    def _cut_short(self, verdict: Verdict, problem: str, **facts: Any) -> Failure:
         """End the worker, and find the user's line in the stack that faulthandler logged."""
         self.was_cut_short = True
         self.close()
-        stack = self._folder.log.read_text(errors="replace").rpartition("Current thread 0x")[2]
-        origins = {source.name: source.origin for source in self._submission.sources}
-        frame = _FRAME.search(stack.partition("\n\n")[0])
-        return f"{origins[frame[1]]}:{frame[2]}" if frame and frame[1] in origins else self._submission.origin
+        place = locate_in_dump(self.folder.read_log(), self._origins) or Place(self._origin)
+        return Failure(verdict, f"{place}: {problem}", **place._asdict(), **facts)

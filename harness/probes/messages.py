@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from harness.core.model import Verdict
-from harness.evaluator.orders import Order
+from harness.judge.request import RunRequest
 from harness.task.loading import Case
 
 REQUEST_FILE = "request.pickle"  # in the build folder's root
@@ -17,9 +17,9 @@ Purpose = Literal["inspect", "trace", "count", "sanitize"]
 
 
 @dataclass(frozen=True)
-class Request:
+class Question:
     purpose: Purpose
-    order: Order
+    request: RunRequest
     cases: tuple[Case, ...]
     on_cpu: bool
 

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -23,6 +24,14 @@ _SECTIONS = (
     *("SpeedOfLight", "LaunchStats", "Occupancy"),
     *("ComputeWorkloadAnalysis", "MemoryWorkloadAnalysis", "WarpStateStats"),
 )
+
+
+def report_path(folder: Path, session: Session, case: Case) -> Path:
+    submission = session.request.submission
+    name = (
+        f"{session.request.task.name}-{Path(submission.name).stem}-{submission.source_hash[:8]}-{case.number}"
+    )
+    return folder / f"{re.sub(r'[^A-Za-z0-9_@-]+', '_', name)[-100:]}.ncu-rep"
 
 
 def count(session: Session, case: Case, kept: Path) -> list[KernelTime]:

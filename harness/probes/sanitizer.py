@@ -46,7 +46,7 @@ def sanitize(
     if isinstance(failure, ToolError):
         said = re.search(r"Error: (.*)", text)
         raise ToolError(f"compute-sanitizer cannot run here: {said[1]} (see {log})") if said else failure
-    locate = cache(partial(find_line, session.order.submission.sources, session.folder.work))
+    locate = cache(partial(find_line, session.request.submission.sources, session.folder.work))
     findings = read_findings(text, locate)
     if not (findings or failure or _CLEAN.search(text)):
         raise session.tool_error("compute-sanitizer gave no summary")

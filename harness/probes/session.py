@@ -2,26 +2,24 @@
 
 import pickle
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from harness.core.errors import Failure, UsageError
+from harness.core.machine import DeviceChoice, Machine
 from harness.core.model import Verdict
-from harness.evaluator.orders import Order
-from harness.judge.options import Limits, Options
+from harness.judge.request import Limits, RunRequest
 from harness.judge.worker_process import WorkerProcess
-from harness.probes.messages import ANSWER_FILE, MAX_ANSWER_BYTES, REQUEST_FILE, Answer, Purpose, Request
+from harness.probes.messages import ANSWER_FILE, MAX_ANSWER_BYTES, REQUEST_FILE, Answer, Purpose, Question
 from harness.sandbox.builds import BuildFolder, claim_folder, open_cache
-from harness.sandbox.nursery import Nursery, start_nursery
+from harness.sandbox.claims import take_turn
+from harness.sandbox.nursery import Nursery
 from harness.submission.requirements import check_can_run
 from harness.task.loading import Case
-
-if TYPE_CHECKING:
-    from harness.devices.base import Hardware
 
 DEFAULT_TIMEOUT_S = 600.0  # the tools slow a kernel down by up to a thousand times
 
@@ -33,30 +31,28 @@ class ToolError(UsageError):
 @dataclass(frozen=True)
 class Session:
     nursery: Nursery
-    hardware: "Hardware"
-    order: Order
+    device: DeviceChoice
+    request: RunRequest
     folder: BuildFolder
-    options: Options
 
     def largest_case(self) -> Case:
         """The last benchmark, unless `--case` names another."""
-        return self.options.select(self.order.task, self.hardware.info.kind)[-1]
+        return self.request.options.select(self.request.task, self.device.info.kind)[-1]
 
     def run(self, purpose: Purpose, cases: Sequence[Case], tool: Sequence[str] = ()) -> Answer:
         """Raises Failure if the submission or its task fails."""
-        submission, folder = self.order.submission, self.folder
-        check_can_run(submission, self.hardware.info)
+        submission, folder = self.request.submission, self.folder
         folder.open()
-        request = Request(purpose, self.order, tuple(cases), on_cpu=self.hardware.info.kind == "cpu")
-        (folder.root / REQUEST_FILE).write_bytes(pickle.dumps(request))
+        question = Question(purpose, self.request, tuple(cases), on_cpu=self.device.info.kind == "cpu")
+        (folder.root / REQUEST_FILE).write_bytes(pickle.dumps(question))
         command = (*tool, sys.executable, "-P", "-m", "harness.probes.subject", str(folder.root))
-        worker = WorkerProcess(self.nursery, self.hardware.identity, folder, submission, command)
-        limit_s = self.options.timeout_s or DEFAULT_TIMEOUT_S
+        worker = WorkerProcess(self.nursery, self.device.identity, folder, command)
+        limit_s = self.request.options.timeout_s or DEFAULT_TIMEOUT_S
         ending = Failure(
             Verdict.RUNTIME_ERROR, f"{submission.origin}: the process exited instead of returning"
         )
         with closing(worker):
-            worker.impose(Limits(limit_s, limit_s))
+            worker.assign(self.request, Limits(limit_s, limit_s))
             try:
                 worker.wait()
             except Failure as failure:
@@ -73,7 +69,7 @@ class Session:
         raise Failure(ending.verdict, ending.message + log)
 
     def tool_error(self, problem: str) -> ToolError:
-        lines = self.folder.log.read_text(errors="replace").strip().splitlines()
+        lines = self.folder.read_log().strip().splitlines()
         cause = next((line for line in lines if line.startswith("==ERROR==")), "".join(lines[-1:]))
         return ToolError(f"{problem}: {cause.removeprefix('==ERROR== ')} (see {self.folder.log})")
 
@@ -86,19 +82,17 @@ class Session:
 
 
 @contextmanager
-def open_session(order: Order, options: Options, notify: Callable[[str], None]) -> Iterator[Session]:
+def open_session(
+    nursery: Nursery, machine: Machine, request: RunRequest, notify: Callable[[str], None]
+) -> Iterator[Session]:
     """A turn on a GPU. Its build folder is not the evaluation's, since its builds have line tables."""
-    cache = open_cache()
-    with start_nursery() as nursery:
-        from harness.devices.choice import choose_gpu, turn_on
-        from harness.devices.cuda import Card
-
-        if (index := choose_gpu(options.device)) is None:
-            raise UsageError("this command needs a GPU; run `harness doctor` to see what this machine has")
-        card = Card(index)
-        options.select(order.task, card.info.kind)  # a wrong --case is refused before any waiting
-        with (
-            turn_on(card.identity, f"cuda:{index}", notify),
-            claim_folder(cache, f"{order.build_key(card.identity)}-lines") as folder,
-        ):
-            yield Session(nursery, card, order, folder, options)
+    device = machine.devices[0]
+    if device.info.kind == "cpu":
+        raise UsageError("this command needs a GPU; run `harness doctor` to see what this machine has")
+    request.options.select(request.task, device.info.kind)  # a wrong --case is refused before any waiting
+    check_can_run(request.submission, device.info, machine.libraries)
+    with (
+        take_turn(device, notify, time.sleep),
+        claim_folder(open_cache(), f"{request.build_key(device.info, machine.libraries)}-lines") as folder,
+    ):
+        yield Session(nursery, device, request, folder)

@@ -21,7 +21,7 @@ from harness.devices.cuda import Card
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import open_task_code
 from harness.probes.inspection import inspect_call
-from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Request
+from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTime, Question
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
 from harness.sandbox.builds import BuildFolder
@@ -42,31 +42,31 @@ def _ready_call(kernel: Kernel, data: StagedInput) -> Callable[[], object]:
     return call
 
 
-def _answer(request: Request, folder: BuildFolder, modules: ModuleLog | None) -> Answer:
-    task, loader, case = request.order.task, Loader(folder.work, request.on_cpu), None
+def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) -> Answer:
+    task, loader, case = question.request.task, Loader(question.on_cpu), None
     answer = Answer(Verdict.ACCEPTED)
     try:
-        with open_task_code(task, CpuDevice() if request.on_cpu else Card(0)) as code:
+        with open_task_code(task, CpuDevice() if question.on_cpu else Card(0), folder.temp / "task") as code:
             code.check_functions()
-            inputs = {case.number: StagedInput(code, code.draw(case, SEED), SEED) for case in request.cases}
+            inputs = {case.number: StagedInput(code, code.draw(case, SEED), SEED) for case in question.cases}
     except Failure as failure:
         return Answer(failure.verdict, failure.message)
     except torch.OutOfMemoryError:
         return Answer(Verdict.SKIPPED, "the input does not fit the free memory; choose a smaller --case")
     try:
-        kernel = loader.load(task.sources, request.order.submission.sources)
-        for case in request.cases:
+        kernel = loader.load(folder, task.sources, question.request.submission.sources)
+        for case in question.cases:
             ready_call = partial(_ready_call, kernel, inputs[case.number])
-            for _ in range(2 if request.purpose == "sanitize" else 1):  # the first may build and autotune
+            for _ in range(2 if question.purpose == "sanitize" else 1):  # the first may build and autotune
                 call = ready_call()
                 output = call()
                 _finish()  # a fault must surface before anything is freed
                 del call, output
             if modules:
                 answer.kernels, answer.choices = inspect_call(ready_call, modules)
-            elif request.purpose == "trace":
+            elif question.purpose == "trace":
                 answer.times = [KernelTime(launch.name, us) for launch, us in trace(ready_call())]
-            elif request.purpose == "count":
+            elif question.purpose == "count":
                 _count(ready_call())
     except BaseException as error:
         failed = loader.explain(error, loading=case is None)
@@ -88,20 +88,20 @@ def _count(call: Callable[[], object]) -> None:
 
 
 def main(folder: BuildFolder) -> None:
-    request: Request = pickle.loads((folder.root / REQUEST_FILE).read_bytes())
+    question: Question = pickle.loads((folder.root / REQUEST_FILE).read_bytes())
     # Line tables change no machine code, and bring the PTX along with it.
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
-    if request.purpose == "sanitize":
+    if question.purpose == "sanitize":
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool
-    confine_to(folder, keep_capabilities=request.purpose == "count")  # the driver may guard its counters
+    confine_to(folder, keep_capabilities=question.purpose == "count")  # the driver may guard its counters
     try:
-        modules = ModuleLog() if request.purpose == "inspect" else None
+        modules = ModuleLog() if question.purpose == "inspect" else None
     except Failure as failure:
         return _leave(Answer(failure.verdict, failure.message), folder)
-    if not request.on_cpu:
+    if not question.on_cpu:
         torch.cuda.synchronize()
     _leave(Answer(), folder)
-    _leave(_answer(request, folder, modules), folder)
+    _leave(_answer(question, folder, modules), folder)
     if any(not thread.daemon for thread in threading.enumerate()[1:]):
         os._exit(0)  # Python would wait for the submission's threads
 

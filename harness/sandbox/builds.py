@@ -1,8 +1,10 @@
 """Each submission's own build folder, kept between runs only when its last run ended in good order."""
 
+import errno
 import itertools
 import os
 import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,11 +12,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.errors import UsageError
+from harness.core.errors import Failure, UsageError
+from harness.core.model import Verdict
 from harness.core.sources import content_hash
 from harness.sandbox.claims import try_claim
 
 KEPT_BUILDS = 200
+LEAST_ROOM_BYTES = 2**20
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
 
 
@@ -27,6 +32,14 @@ class BuildFolder:
     @property
     def work(self) -> Path:
         return self.root / "work"
+
+    @property
+    def task(self) -> Path:
+        return self.work / "task"
+
+    @property
+    def submission(self) -> Path:
+        return self.work / "submission"
 
     @property
     def temp(self) -> Path:
@@ -50,6 +63,31 @@ class BuildFolder:
         if reusable:
             (self.root / "reusable").touch()
 
+    def take_over(self, spare: "BuildFolder") -> None:
+        """For a worker that was started in `spare`. It may write only in those very directories, so they move
+        here, and what this folder holds moves into them."""
+        for entry in self.work.iterdir():
+            shutil.rmtree(spare.work / entry.name, ignore_errors=True)
+            entry.rename(spare.work / entry.name)
+        for theirs, ours in ((spare.work, self.work), (spare.temp, self.temp), (spare.log, self.log)):
+            theirs.replace(ours)
+        spare.root.rmdir()
+
+    def read_log(self) -> str:
+        try:
+            return self.log.read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    def has_room(self) -> bool:
+        """Tried and not asked, since a quota does not show in the free space."""
+        try:
+            with tempfile.TemporaryFile(dir=self.root.parent) as trial:
+                os.posix_fallocate(trial.fileno(), 0, LEAST_ROOM_BYTES)
+        except OSError as error:
+            return error.errno not in NO_ROOM
+        return True
+
     def keep_only(self, *caches: str) -> None:
         for name in caches:
             with suppress(OSError):  # it may have built nothing
@@ -70,6 +108,17 @@ def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
             with claim:
                 yield BuildFolder(root)
             return
+
+
+def spare_folder(parent: Path) -> BuildFolder:
+    folder = BuildFolder(parent / secrets.token_hex(8))
+    folder.open()
+    return folder
+
+
+def full_cache(cache: Path) -> Failure:
+    remedy = "Free some space or set XDG_CACHE_HOME to another folder, and run again"
+    return Failure(Verdict.SKIPPED, f"the build cache {cache} has no room. {remedy}", stage="machine")
 
 
 def is_built(cache: Path, key: str) -> bool:

@@ -2,6 +2,11 @@
 
 import errno
 import socket
+from collections.abc import Callable
+
+from harness.core.machine import DeviceChoice
+
+POLL_S = 0.05
 
 
 def try_claim(name: str) -> socket.socket | None:
@@ -14,4 +19,16 @@ def try_claim(name: str) -> socket.socket | None:
         if error.errno == errno.EADDRINUSE:
             return None
         raise
+    return claim
+
+
+def take_turn(
+    device: DeviceChoice, notify: Callable[[str], None], pause: Callable[[float], None]
+) -> socket.socket:
+    """The device is ours until the socket is closed. `pause` sleeps, or raises to give up."""
+    if not (claim := try_claim(device.identity)):
+        label = "the CPU" if device.label == "cpu" else device.label
+        notify(f"waiting for {label}: another evaluation is using it")
+        while not (claim := try_claim(device.identity)):
+            pause(POLL_S)
     return claim

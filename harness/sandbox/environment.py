@@ -36,13 +36,13 @@ def nursery_environment() -> dict[str, str]:
     }
 
 
-def worker_environment(build: Path, temp: Path, device_identity: str) -> dict[str, str]:
-    """What each worker adds: every cache lies in its own folder, and it sees one card."""
+def folder_environment(build: Path, temp: Path) -> dict[str, str]:
+    """What each worker adds: every cache lies in its own folder."""
     return {
         "HOME": str(build),
         "TMPDIR": str(temp),
         "TORCH_EXTENSIONS_DIR": str(build / "extensions"),
         "TORCHINDUCTOR_CACHE_DIR": str(build / "inductor"),
         "TRITON_CACHE_DIR": str(build / "triton"),
-        "CUDA_VISIBLE_DEVICES": "" if device_identity == "cpu" else device_identity,
+        "CUDA_CACHE_PATH": "/proc/self/cwd/.nv",  # read when CUDA starts, after which the folder is renamed
     }

@@ -1,27 +1,35 @@
-"""A worker's parent. It runs no submission code, and outlives the judge just long enough to clean up.
+"""The parent of each process that a nursery forks. It runs no task's or submission's code.
 
-It adopts whatever the worker leaves behind, keeps the log within bounds, and kills all its
-descendants when the judge's end of the lifeline closes, which `kill -9` does too.
+It adopts whatever its child leaves behind, keeps the log within bounds, and kills all its descendants when
+the other end of the lifeline closes, which `kill -9` does too.
 """
 
 import contextlib
 import os
+import pkgutil
 import select
 import signal
 import socket
 import struct
 import traceback
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import psutil
 
 from harness.sandbox.linux import adopt_orphans, die_with_parent
-from harness.sandbox.nursery import WorkerOrder
 
-PIDS = struct.Struct("=ii")  # the lifeline's first message: keeper and worker
-EXIT_CODE = struct.Struct("=i")  # its second: how the worker ended
+PIDS = struct.Struct("=ii")  # the lifeline's first message: keeper and child
+EXIT_CODE = struct.Struct("=i")  # its second: how the child ended
+LOG_IS_WHOLE = b"."  # its last
 LOG_END_BYTES = 256 * 2**10  # kept from each end of the output
 POLL_S = 0.02
+
+
+class Program(NamedTuple):
+    """Named and not imported, so that whoever orders it need not load torch."""
+
+    function: str  # as module:name
+    arguments: tuple[object, ...] = ()
 
 
 class CappedLog:
@@ -48,66 +56,71 @@ class CappedLog:
             os.write(self._fd, content)
 
 
-def keep_worker(order: WorkerOrder, lifeline_fd: int, log_fd: int, *worker_fds: int) -> NoReturn:
-    from harness.worker.startup import run_worker
-
+def keep(program: Program, lifeline_fd: int, log_fd: int, *child_fds: int) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         adopt_orphans()
-        output, output_for_worker = os.pipe()
-        worker = os.fork()
-        if worker == 0:
+        output, output_for_child = os.pipe()
+        child = os.fork()
+        if child == 0:
             die_with_parent()
             os.setsid()
             for fd in (1, 2):
-                os.dup2(output_for_worker, fd)
-            for fd in (lifeline_fd, log_fd, output, output_for_worker):
+                os.dup2(output_for_child, fd)
+            for fd in (lifeline_fd, log_fd, output, output_for_child):
                 os.close(fd)
-            run_worker(order, *worker_fds)
+            pkgutil.resolve_name(program.function)(*program.arguments, *child_fds)
         else:
-            for fd in worker_fds:
+            for fd in child_fds:
                 os.close(fd)
-            _watch(worker, socket.socket(fileno=lifeline_fd), output, CappedLog(log_fd))
+            _watch(child, socket.socket(fileno=lifeline_fd), output, CappedLog(log_fd))
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(1)
 
 
-def _watch(worker: int, lifeline: socket.socket, output: int, log: CappedLog) -> None:
+def _watch(child: int, lifeline: socket.socket, output: int, log: CappedLog) -> None:
     try:
-        lifeline.send(PIDS.pack(os.getpid(), worker))
+        lifeline.send(PIDS.pack(os.getpid(), child))
         while lifeline.fileno() not in (
             ready := select.select([lifeline.fileno(), output], [], [], POLL_S)[0]
         ):
             if ready:
                 log.add(os.read(output, LOG_END_BYTES))
             for pid, status in _reap():
-                if pid == worker:
+                if pid == child:
                     lifeline.send(EXIT_CODE.pack(os.waitstatus_to_exitcode(status)))
     except ConnectionError:
-        pass  # the judge is gone
+        pass  # whoever ordered it is gone
     finally:
         _kill_descendants()
-        while select.select([output], [], [], 0)[0]:
-            log.add(os.read(output, LOG_END_BYTES))
+        if select.select([output], [], [], 0)[0]:
+            log.add(os.read(output, LOG_END_BYTES))  # more than the pipe holds
         log.finish()
+        with contextlib.suppress(ConnectionError):
+            lifeline.send(LOG_IS_WHOLE)
+        _outlive_descendants()
 
 
 def _reap() -> list[tuple[int, int]]:
     ended = []
     with contextlib.suppress(ChildProcessError):
-        while (child := os.waitpid(-1, os.WNOHANG))[0]:
-            ended.append(child)
+        while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+            ended.append(reaped)
     return ended
 
 
 def _kill_descendants() -> None:
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _outlive_descendants() -> None:
     """Until there is no child left to wait for: one that forked meanwhile is adopted and found next time."""
     with contextlib.suppress(ChildProcessError):
         while True:
-            for process in psutil.Process().children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            os.waitpid(-1, 0)
-            _reap()
+            if not _reap():
+                _kill_descendants()
+                os.waitpid(-1, 0)

@@ -1,107 +1,99 @@
-"""The process that workers are forked from.
+"""A process that others are forked from, so that each costs a fork and not an import of torch.
 
-It is started with a clean environment, imports torch once while the judge does the same, and never
-starts CUDA or learns a seed. So a fresh worker costs a fork, and inherits no secret.
+It has a clean environment, never starts CUDA and never learns a seed, so its children inherit no secret. It
+does not change once it serves, and it ends when the last socket to it closes, whichever thread held that.
 """
 
 import gc
+import importlib
 import os
 import pickle
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+import psutil
 
 from harness.core.errors import UsageError
-from harness.sandbox.builds import BuildFolder
+from harness.sandbox.child import Child
 from harness.sandbox.environment import nursery_environment
-from harness.sandbox.linux import die_with_parent
+from harness.sandbox.keeper import Program, keep
 
 _MAX_ORDER_BYTES = 2**16
-_MAX_FDS = 3
+_MAX_FDS = 8
 
 
-@dataclass(frozen=True)
-class WorkerOrder:
-    """Sent with the worker's file descriptors: lifeline, log and channel."""
+class CannotStart(UsageError):
+    """A fault of the machine, before any task's or submission's code has run."""
 
-    folder: BuildFolder
-    device_identity: str
-    command: tuple[str, ...] = ()  # to run in the worker's place; it must confine itself
+    def __str__(self) -> str:
+        return f"workers cannot start: {self.args[0]}\nRun `harness doctor` to check this machine"
 
 
 class Nursery:
     def __init__(self, orders: socket.socket) -> None:
-        self._orders = orders
+        self.orders = orders
+        self.has_failed = False
 
-    def spawn(self, order: WorkerOrder, fds: Sequence[int]) -> None:
+    def spawn(self, program: Program, log_fd: int, *fds: int) -> Child:
+        """What it prints goes to `log_fd`. Its function gets `fds` after its arguments."""
+        lifeline, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
-            socket.send_fds(self._orders, [pickle.dumps(order)], fds)
-        except OSError:
-            raise cannot_start() from None
+            with theirs:
+                socket.send_fds(self.orders, [pickle.dumps(program)], [theirs.fileno(), log_fd, *fds])
+            return Child(lifeline)
+        except (OSError, EOFError, psutil.Error):
+            lifeline.close()
+            self.has_failed = True
+            raise CannotStart("the process that forks them has ended") from None
 
 
-def cannot_start(cause: str = "the process that forks them has ended") -> UsageError:
-    return UsageError(f"workers cannot start: {cause}\nRun `harness doctor` to check this machine")
-
-
-@contextmanager
-def start_nursery() -> Iterator[Nursery]:
+def start_nursery(*modules: str) -> tuple[Nursery, subprocess.Popen[bytes]]:
+    """Returns at once, while the new process imports the modules."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    entry = "from harness.sandbox.nursery import main; main()"
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", entry],
+            [sys.executable, "-P", "-c", f"from {__name__} import main; main()", *modules],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             env=nursery_environment(),
-            start_new_session=True,  # Ctrl-C is for the judge, which then ends the workers
+            start_new_session=True,  # Ctrl-C is for the caller, which then ends the rest
         )
-    try:
-        yield Nursery(ours)
-    finally:
-        ours.close()
-        process.kill()
-        process.wait()
+    return Nursery(ours), process
 
 
 @contextmanager
-def collection_paused() -> Iterator[None]:
-    """For importing torch, a quarter of which would go to looking for garbage."""
-    was_enabled = gc.isenabled()
+def preloading() -> Iterator[None]:
+    """Looking for garbage would take a quarter of torch's import, and later stall a timed call."""
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
-
-
-def main() -> None:
-    die_with_parent()
-    with collection_paused():
-        from harness.sandbox.keeper import keep_worker
-        from harness.worker.startup import preload, preload_for_later
-
         gc.freeze()
+        gc.enable()
 
-    orders = socket.socket(fileno=sys.stdin.fileno())
+
+def serve(orders_fd: int) -> None:
+    orders = socket.socket(fileno=orders_fd)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers need no reaping
     while True:
         message, fds, _, _ = socket.recv_fds(orders, _MAX_ORDER_BYTES, _MAX_FDS)
         if not message:
             os._exit(0)
-        order: WorkerOrder = pickle.loads(message)
-        on_cpu = order.device_identity == "cpu"
-        with collection_paused():
-            preload(on_cpu)
         if os.fork() == 0:
-            # Replacing standard input also closes the socket, so no worker can order another.
-            os.dup2(os.open(os.devnull, os.O_RDONLY), orders.detach())
-            keep_worker(order, *fds)
+            orders.close()  # so that no child can order another
+            keep(pickle.loads(message), *fds)
         for fd in fds:
             os.close(fd)
-        preload_for_later(on_cpu)
+
+
+def main() -> None:
+    orders_fd = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with preloading():
+        for module in sys.argv[1:]:
+            importlib.import_module(module)
+    serve(orders_fd)

@@ -17,12 +17,13 @@ from harness.sandbox.linux import cpu_time_ns
 
 STOP_WAIT_S = 1.0  # a process deep in a driver call stops when it comes out, before it runs any code
 LEAVE_CORE_S = 30e-6  # a thread shows as stopped just before its processor time is brought up to date
+FEW_NEW_PROCESSES = 100
 _AT_REST = b"TtZX"  # stopped, traced or ended
 
 
 class ProcessTree:
-    def __init__(self, keeper: int, worker: int) -> None:
-        self._keeper = psutil.Process(keeper)
+    def __init__(self, keeper: psutil.Process, worker: int) -> None:
+        self._keeper = keeper
         self._worker = worker
         self._others: set[psutil.Process] = set()
         self._newest_pid = 0
@@ -60,11 +61,17 @@ class ProcessTree:
                 process.send_signal(number)
 
     def _found_new_members(self) -> bool:
-        # A search reads all of /proc. It is spared while no process has been created anywhere.
+        # A search reads all of /proc, so it is spared unless one of the newest processes may be ours.
         newest_pid = int(_read("/proc/loadavg").split()[-1])
-        if newest_pid and newest_pid == self._newest_pid:
-            return False
-        self._newest_pid, known = newest_pid, self._others
+        started, self._newest_pid, known = (
+            range(self._newest_pid + 1, newest_pid + 1),
+            newest_pid,
+            self._others,
+        )
+        if newest_pid and 0 <= started.stop - started.start <= FEW_NEW_PROCESSES:
+            family = {self._keeper.pid, self._worker, *(process.pid for process in known)}
+            if family.isdisjoint(map(_parent_of, started)):
+                return False
         with contextlib.suppress(psutil.NoSuchProcess):
             self._others = {
                 each for each in self._keeper.children(recursive=True) if each.pid != self._worker
@@ -79,11 +86,21 @@ def _cpu_times(pids: Iterable[int]) -> dict[int, int | None]:
 def _is_at_rest(pid: int) -> bool:
     try:
         threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208  # this is inside a timed window
-        return all(
-            _read(f"/proc/{pid}/task/{tid}/stat").rpartition(b") ")[2][:1] in _AT_REST for tid in threads
-        )
-    except OSError:  # it has ended, or one of its threads has
+        return all(_status_fields(f"/proc/{pid}/task/{tid}/stat")[0] in _AT_REST for tid in threads)
+    except (OSError, IndexError):  # it has ended, or one of its threads has
         return not Path(f"/proc/{pid}").exists()
+
+
+def _parent_of(pid: int) -> int | None:
+    try:
+        return int(_status_fields(f"/proc/{pid}/stat")[1])
+    except (OSError, IndexError):
+        return None
+
+
+def _status_fields(path: str) -> list[bytes]:
+    """Its state, its parent, and the rest."""
+    return _read(path).rpartition(b") ")[2].split(maxsplit=2)
 
 
 def _read(path: str) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.core.errors import Failure
+from harness.core.errors import Failure, UsageError
 from harness.core.model import Verdict
 from harness.core.sources import SourceFile, Sources, content_hash, folder_name, shown_path
 from harness.core.text import one_line
@@ -14,6 +14,7 @@ from harness.core.text import one_line
 ENTRY_FILE = "submission.py"
 MAX_BYTES = 8 * 2**20
 MAX_FILES = 256
+_TOO_LARGE = f"is over the limit of {MAX_BYTES // 2**20} MiB of source; shrink it"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,21 @@ def load_submission(path: Path) -> Submission:
         return Submission(name, origin, (), Failure(Verdict.BUILD_ERROR, problem))
 
 
+def submission_from_text(name: str, source: str | bytes) -> Submission:
+    content, origin = (
+        source.encode(errors="surrogatepass") if isinstance(source, str) else source,
+        f"{name}.py",
+    )
+    if len(content) > MAX_BYTES:
+        return Submission(name, origin, (), Failure(Verdict.REJECTED, f"{origin} {_TOO_LARGE}"))
+    return Submission(name, origin, (SourceFile(ENTRY_FILE, origin, content),))
+
+
+def check_name(name: str, remedy: str) -> None:
+    if name != Path(name).name or name.startswith((".", "_")) or not name.isprintable() or not name:
+        raise UsageError(f"`{one_line(name)}` cannot name a submission; {remedy}")
+
+
 def _read_sources(path: Path) -> Sources:
     sources: list[SourceFile] = []
     room = MAX_BYTES
@@ -66,7 +82,7 @@ def _read_sources(path: Path) -> Sources:
         if len(sources) == MAX_FILES:
             raise _refusal(path, f"is over the limit of {MAX_FILES} files; remove what it does not need")
         if (room := room - file.stat().st_size) < 0:
-            raise _refusal(path, f"is over the limit of {MAX_BYTES // 2**20} MiB of source; shrink it")
+            raise _refusal(path, _TOO_LARGE)
         sources.append(SourceFile(staged_name, shown_path(file), file.read_bytes()))
     return tuple(sources)
 

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from harness.core.errors import Failure
 from harness.core.model import DeviceInfo, Verdict
 from harness.core.sources import SourceFile
-from harness.core.toolchain import NVCC, library_versions
+from harness.core.toolchain import NVCC
 from harness.submission.files import Submission
 
 _DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
@@ -17,12 +17,12 @@ _ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_
 _EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
 
 
-def check_can_run(submission: Submission, device: DeviceInfo) -> None:
+def check_can_run(submission: Submission, device: DeviceInfo, libraries: dict[str, str]) -> None:
     """Raise its refusal, or `skipped` for the first need that this machine does not meet."""
     if submission.refusal:
         raise submission.refusal
     for requirement in _declared(submission.entry):
-        if lack := _lack(requirement, device):
+        if lack := _lack(requirement, device, libraries):
             raise Failure(Verdict.SKIPPED, lack)
 
 
@@ -37,6 +37,8 @@ def _declared(entry: SourceFile) -> list[Requirement]:
                     Verdict.BUILD_ERROR,
                     f"{entry.origin}:{number}: expected `# harness: requires` and one of {_EXAMPLES}; "
                     "give each need its own line",
+                    file=entry.origin,
+                    line=number,
                 ) from None
     return requirements
 
@@ -54,7 +56,7 @@ def _parse(text: str) -> Requirement:
     return requirement
 
 
-def _lack(requirement: Requirement, device: DeviceInfo) -> str | None:
+def _lack(requirement: Requirement, device: DeviceInfo, libraries: dict[str, str]) -> str | None:
     name = requirement.name
     if name in ("gpu", "cuda", "sm", "nvcc") and device.kind == "cpu":
         return "needs a GPU, and this run is on the CPU"
@@ -63,7 +65,7 @@ def _lack(requirement: Requirement, device: DeviceInfo) -> str | None:
     if name == "nvcc":
         return NVCC.lack
     try:
-        here = library_versions() | {"sm": str(device.architecture)}
+        here = libraries | {"sm": str(device.architecture)}
         version = here.get(name) or metadata.version(name)
     except metadata.PackageNotFoundError:
         return f"needs the package {requirement}, which is not installed"

@@ -11,8 +11,9 @@ import msgspec
 from harness.core.errors import UsageError
 from harness.core.sources import SourceFile, Sources, content_hash, folder_name, shown_path
 from harness.core.text import case_label
+from harness.task import gpu_mode
+from harness.task.habits import Habits
 from harness.task.schema import CaseLists, TaskFile, read_task_file
-from harness.task.seeds import SEED_BITS, SMALL_SEED_BITS
 
 TASK_FILE = "task.yml"
 SUBMISSION_PLACEHOLDER = "@SUBMISSION@"
@@ -39,15 +40,19 @@ class Task:
     version: str
     spec: TaskFile
     sources: Sources
-    seed_bits: int
+    habits: Habits
 
     @property
     def baseline(self) -> str | None:
         return self.spec.baseline and self.spec.baseline.removesuffix(".py")
 
+    @property
+    def reference_origin(self) -> str:
+        return next(source.origin for source in self.sources if source.name == "reference.py")
+
     def cases(self, device_kind: str) -> list[Case]:
         lists = self.spec.cpu if device_kind == "cpu" and self.spec.cpu else self.spec
-        return _number_cases(lists, self.spec)
+        return _number_cases(lists, self.spec, self.habits)
 
 
 def load_task(folder: Path) -> Task:
@@ -56,19 +61,19 @@ def load_task(folder: Path) -> Task:
         raise UsageError(f"{shown_path(folder)} has no {TASK_FILE}; add one (see docs/tasks.md)")
     spec = read_task_file(path)
     sources = _read_sources(folder, spec)
-    seed_bits = SMALL_SEED_BITS if spec.for_gpu_mode else SEED_BITS
+    habits = gpu_mode.habits_of(spec) or Habits()
     return Task(
         folder_name(folder),
         folder,
         shown_path(folder),
-        _version(path, spec, sources),
+        _version(path, spec, habits, sources),
         spec,
         sources,
-        seed_bits,
+        habits,
     )
 
 
-def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
+def _number_cases(lists: CaseLists, spec: TaskFile, habits: Habits) -> list[Case]:
     ranked = lists.benchmarks[-1:] if spec.ranking_by == "last" else lists.benchmarks
     by_role: dict[Role, list[dict[str, Any]]]
     by_role = {"test": lists.tests, "unranked": lists.unranked_benchmarks, "ranked": ranked}
@@ -77,16 +82,10 @@ def _number_cases(lists: CaseLists, spec: TaskFile) -> list[Case]:
         for args in listed:
             # The judge draws a secret seed for each call, so a listed one is not used.
             given = {key: value for key, value in args.items() if key != "seed"}
-            if spec.for_gpu_mode:
-                given = {key: _as_gpu_mode_passes(value) for key, value in given.items()}
+            if habits.case_value:
+                given = {key: habits.case_value(value) for key, value in given.items()}
             cases.append(Case(len(cases), role, given))
     return cases
-
-
-def _as_gpu_mode_passes(value: Any) -> Any:
-    if isinstance(value, bool):
-        return str(value)
-    return tuple(value) if isinstance(value, list) else value
 
 
 def _read_sources(folder: Path, spec: TaskFile) -> Sources:
@@ -111,18 +110,17 @@ def _read_sources(folder: Path, spec: TaskFile) -> Sources:
     return tuple(sources)
 
 
-def _version(path: Path, spec: TaskFile, sources: Sources) -> str:
+def _version(path: Path, spec: TaskFile, habits: Habits, sources: Sources) -> str:
     """A hash of all that can change a verdict or a time. The description and limits are left out."""
     meaning = {
-        "cases": [(case.role, case.args) for case in _number_cases(spec, spec)],
-        "cpu": spec.cpu and [(case.role, case.args) for case in _number_cases(spec.cpu, spec)],
+        "cases": [(case.role, case.args) for case in _number_cases(spec, spec, habits)],
+        "cpu": spec.cpu and [(case.role, case.args) for case in _number_cases(spec.cpu, spec, habits)],
         "ranking_by": spec.ranking_by,
         "tolerance": spec.tolerance,
         "out_buffers": spec.out_buffers,
         "in_place": spec.in_place,
         "case_seed": spec.case_seed or None,
-        "for_gpu_mode": spec.for_gpu_mode or None,
-    }
+    } | ({habits.version_key: True} if habits.version_key else {})
     # Unused keys are left out, so that a key added in a later release makes no board stale.
     meaning = {key: value for key, value in meaning.items() if value is not None}
     try:

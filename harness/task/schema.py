@@ -63,11 +63,6 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
     seed: Any = None
     libraries: Any = None
 
-    @property
-    def for_gpu_mode(self) -> bool:
-        """`config` names their evaluator, so the folder may depend on its habits."""
-        return self.config is not None
-
 
 _EXPECTED = {
     "ranking_by": "last, mean or geom",

@@ -8,7 +8,6 @@ import random
 from collections.abc import Iterator
 
 SEED_BITS = 31  # every common generator takes this many
-SMALL_SEED_BITS = 17  # some GPU MODE generators add the seed to float32 data, which a large one swamps
 LARGEST_SEED = 2 ** (2 * SEED_BITS) - 1
 
 

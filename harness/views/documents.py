@@ -34,6 +34,8 @@ def _result(run: Run) -> dict[str, Any]:
         "device": run.device.name,
         "verdict": run.verdict,
         "message": run.message,
+        "failure": run.failure,
+        "output": run.output,
     } | _run(run)
 
 

@@ -105,6 +105,8 @@ def print_result(console: Console, run: Run, unchanged: bool = False) -> None:
         if run.device.kind == "cuda":
             line.append(f"  (host {shown.host_us:.0f} µs a call)", "dim")
         details = figures.remarks(run)
+    if run.output and not run.verdict.blames_submission and (run.log or "") not in run.message:
+        details.append(f"It printed {count(len(run.output.splitlines()), 'line')}; see {run.log}")
     if unchanged:
         line.append(f"  (unchanged since {run.finished.astimezone():%Y-%m-%d %H:%M})", "dim")
     say(console, line)

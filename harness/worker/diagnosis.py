@@ -3,16 +3,19 @@
 import re
 import subprocess
 import traceback
-from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
-from harness.core.text import printable
+from harness.core.sources import Sources
+from harness.core.text import both_ends, printable
 from harness.core.toolchain import CC, CXX, NINJA, NVCC
-from harness.core.tracebacks import causes, locate, summarise, with_origins
+from harness.core.tracebacks import Place, causes, locate, summarise, with_origins
+from harness.submission.files import ENTRY_FILE
+from harness.worker.diagnostics import read_diagnostics
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS, Failed
 from harness.worker.without_gpu import NeedsGpu
 
@@ -24,11 +27,17 @@ _CUDA_CALLERS = ("torch.cuda:", "torch.cuda.", "cuda.bindings.", "cuda.pathfinde
 _DIAGNOSTIC = re.compile(r"\b(error|fatal)\b ?\s*:")
 
 
-def diagnose(
-    error: BaseException, origins: Mapping[str, str], entry: str, loading: bool, on_cpu: bool
-) -> Failed:
+class StagedFiles(NamedTuple):
+    work: Path
+    submission: Sources
+    origins: dict[str, str]  # the user's own path for each staged one, the task's too
+
+
+def diagnose(error: BaseException, files: StagedFiles, loading: bool, on_cpu: bool) -> Failed:
+    origins = files.origins
+    entry = next((source.origin for source in files.submission if source.name == ENTRY_FILE), "the worker")
     if isinstance(error, Failure):
-        return Failed(error.verdict, f"{entry}: {error.message}")
+        return Failed(error.verdict, f"{entry}: {error.message}", entry)
     chain = list(causes(error))
     passed = {
         f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}"
@@ -41,7 +50,8 @@ def diagnose(
     compiling = _came_through(passed, *_COMPILERS) or any(
         isinstance(link, SyntaxError | subprocess.CalledProcessError) for link in chain
     )
-    message = f"{locate(error, origins) or entry}: {_shorten(with_origins(summarise(error), origins))}"
+    place = locate(error, origins) or Place(entry)
+    message = f"{place}: {_shorten(with_origins(summarise(error), origins))}"
     if isinstance(error, ModuleNotFoundError):
         message += (
             "\nIf it is a package, install it or declare `# harness: requires PACKAGE`. "
@@ -50,7 +60,11 @@ def diagnose(
     elif on_cpu and not compiling:
         message += "\nThis ran on the CPU. If the file needs a GPU, say so with `# harness: requires gpu`."
     verdict = Verdict.BUILD_ERROR if loading or compiling else Verdict.RUNTIME_ERROR
-    return Failed(verdict, printable(message)[:MAX_MESSAGE_CHARACTERS])
+    diagnostics = read_diagnostics(chain, files.submission, files.work) if compiling else ()
+    own_errors = (each for each in diagnostics if each.severity == "error" and each.file in origins.values())
+    place = next((Place(each.file, each.line) for each in own_errors), place)
+    out_of_memory = any(isinstance(link, torch.OutOfMemoryError) for link in chain)
+    return Failed(verdict, printable(message)[:MAX_MESSAGE_CHARACTERS], *place, diagnostics, out_of_memory)
 
 
 def _came_through(passed: set[str], *places: str) -> bool:
@@ -85,8 +99,4 @@ def _shorten(summary: str) -> str:
     if diagnostics:
         first, rest = first.partition(": [1/")[0], rest[diagnostics[0] :]
     lines = [first, *rest[:MAX_LINES]]
-    return "\n".join(line if len(line) <= MAX_LINE_CHARACTERS else _ends(line) for line in lines)
-
-
-def _ends(line: str) -> str:
-    return f"{line[: MAX_LINE_CHARACTERS // 2]} ... {line[-MAX_LINE_CHARACTERS // 2 :]}"
+    return "\n".join(both_ends(line, MAX_LINE_CHARACTERS) for line in lines)

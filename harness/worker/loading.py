@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +12,11 @@ from typing import Any
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.sources import Sources, stage
+from harness.sandbox.builds import BuildFolder
+from harness.sandbox.environment import folder_environment
 from harness.submission.files import ENTRY_FILE
-from harness.worker.diagnosis import diagnose
+from harness.worker.compilers import ninja_shim
+from harness.worker.diagnosis import StagedFiles, diagnose
 from harness.worker.protocol import Failed
 
 _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
@@ -20,28 +24,35 @@ _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__i
 Kernel = Callable[[Any], Any]
 
 
+def move_into(folder: BuildFolder) -> None:
+    os.environ.update(folder_environment(folder.work, folder.temp))
+    tempfile.tempdir = None
+    os.chdir(folder.work)
+
+
 class Loader:
-    def __init__(self, folder: Path, on_cpu: bool) -> None:
-        self._task_folder = folder / "task"
-        self._entry = folder / "submission" / ENTRY_FILE
+    def __init__(self, on_cpu: bool) -> None:
         self._on_cpu = on_cpu
-        self._origins: dict[str, str] = {}
+        self._files = StagedFiles(Path(), (), {})
 
-    def forget_kernels(self) -> None:
-        """Leave only host code to be reused. Triton's cache misses a constant in another module, and
-        ninja a flag in the environment."""
-        os.environ["TRITON_ALWAYS_COMPILE"] = "1"
-        for pattern in ("*/*.cuda.o", "*/*.so"):
-            for built in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob(pattern):
-                built.unlink()
+    @property
+    def origins(self) -> dict[str, str]:
+        return self._files.origins
 
-    def load(self, task: Sources, submission: Sources) -> Kernel:
+    def load(
+        self, folder: BuildFolder, task: Sources, submission: Sources, inherits_builds: bool = False
+    ) -> Kernel:
+        move_into(folder)
+        ninja_shim.install(folder.temp / "bin")
+        if inherits_builds:
+            _forget_kernels()
         # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
         own = tuple(source for source in submission if source.name not in _RESERVED_FILES)
-        self._origins = stage(task, self._task_folder) | stage(own, self._entry.parent)
-        sys.path[:0] = [str(self._entry.parent), str(self._task_folder)]
-        sys.argv = [str(self._entry)]
-        spec = importlib.util.spec_from_file_location("submission", self._entry)
+        entry = folder.submission / ENTRY_FILE
+        self._files = StagedFiles(folder.work, own, stage(task, folder.task) | stage(own, folder.submission))
+        sys.path[:0] = [str(folder.submission), str(folder.task)]
+        sys.argv = [str(entry)]
+        spec = importlib.util.spec_from_file_location("submission", entry)
         assert spec is not None and spec.loader is not None
         module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -52,5 +63,13 @@ class Loader:
 
     def explain(self, error: BaseException, loading: bool) -> Failed:
         traceback.print_exception(error)  # to the log
-        entry = self._origins.get(str(self._entry), "the worker")
-        return diagnose(error, self._origins, entry, loading, self._on_cpu)
+        return diagnose(error, self._files, loading, self._on_cpu)
+
+
+def _forget_kernels() -> None:
+    """Leave only host code to be reused. Triton's cache misses a constant in another module, and ninja a
+    flag in the environment."""
+    os.environ["TRITON_ALWAYS_COMPILE"] = "1"
+    for pattern in ("*/*.cuda.o", "*/*.so"):
+        for built in Path(os.environ["TORCH_EXTENSIONS_DIR"]).glob(pattern):
+            built.unlink()

@@ -10,13 +10,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from harness.core.model import Verdict
+from harness.core.model import Diagnostic, Verdict
 from harness.core.sources import Sources
+from harness.sandbox.builds import BuildFolder
 
 LENGTH_PREFIX = struct.Struct("<Q")
 MAX_REPLY_BYTES = 2**20
 MAX_OUTPUT_DEPTH = 16
 MAX_MESSAGE_CHARACTERS = 4000
+MAX_DIAGNOSTICS = 20
 SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
 
 Index = Annotated[int, Meta(ge=0, le=2**48)]
@@ -46,6 +48,7 @@ class Layout(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Load:
+    folder: BuildFolder  # where the worker's own folder now is
     task: Sources
     submission: Sources
     architectures: str | None = None  # to build for, in a worker that sees no GPU
@@ -141,6 +144,10 @@ class Reading(Struct, tag=True):
 class Failed(Struct, tag=True):
     verdict: Verdict
     message: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)]
+    file: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)] | None = None
+    line: Index | None = None
+    diagnostics: Annotated[tuple[Diagnostic, ...], Meta(max_length=MAX_DIAGNOSTICS)] = ()
+    out_of_gpu_memory: bool = False
 
     def __post_init__(self) -> None:
         if self.verdict in (Verdict.ACCEPTED, Verdict.TASK_ERROR):

@@ -33,10 +33,10 @@ class Server:
     _arena: Arena
     _writer: OutputWriter  # holds the last call's outputs
 
-    def __init__(self, channel: socket.socket, timer: Timer, folder: Path, on_cpu: bool) -> None:
+    def __init__(self, channel: socket.socket, timer: Timer, on_cpu: bool) -> None:
         self._channel = channel
         self._timer = timer
-        self._loader = Loader(folder, on_cpu)
+        self._loader = Loader(on_cpu)
         self._kernel: Kernel = lambda _: timer.do_nothing()  # for the judge to measure an empty window
         self._host_us = 0.0
         self._describing_is_work = False
@@ -71,9 +71,9 @@ class Server:
     def _load(self, request: Load) -> None:
         if request.architectures:
             os.environ.setdefault("TORCH_CUDA_ARCH_LIST", request.architectures)
-        if request.inherits_builds:
-            self._loader.forget_kernels()
-        self._kernel = self._loader.load(request.task, request.submission)
+        self._kernel = self._loader.load(
+            request.folder, request.task, request.submission, request.inherits_builds
+        )
         self._timer.synchronize()
 
     def _call(self, call: Call) -> None:

@@ -45,6 +45,17 @@ def find_line(sources: Sources, work: Path, path: str, number: int) -> SourceLin
     return best[1] if best else SourceLine(path, number, around[0])
 
 
+def find_block(sources: Sources, block: str) -> SourceLine | None:
+    """The first of these lines, where they all stand together, however far indented."""
+    wanted = _lines(block.encode())
+    for source in sources:
+        written = _lines(source.content)
+        for index, line in enumerate(written):
+            if line == wanted[0] and written[index : index + len(wanted)] == wanted:
+                return SourceLine(source.origin, index + 1, line)
+    return None
+
+
 def _likeness(compiled: str, written: str) -> float:
     if compiled and compiled in written:
         return 1.0

@@ -1,13 +1,12 @@
-"""From a fork of the nursery to a confined process that serves the judge."""
+"""From a fork of a nursery to a confined process that serves the judge."""
 
+import contextlib
 import faulthandler
-import gc
 import os
 import resource
 import socket
 import sys
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import setuptools.command.build_ext  # noqa: F401  # for load_inline, whose own module would start CUDA
@@ -15,38 +14,49 @@ import setuptools.command.build_ext  # noqa: F401  # for load_inline, whose own 
 from harness.devices.base import Timer
 from harness.devices.cpu_clock import CpuTimer
 from harness.devices.cuda_timer import CudaTimer
+from harness.sandbox import nursery
 from harness.sandbox.builds import BuildFolder
-from harness.sandbox.environment import worker_environment
 from harness.sandbox.landlock import confine
 from harness.sandbox.linux import drop_capabilities, forbid_new_privileges
-from harness.sandbox.nursery import WorkerOrder
 from harness.worker import without_gpu
-from harness.worker.compilers import ninja_shim
+from harness.worker.loading import move_into
 from harness.worker.protocol import SHOW_STACK_SIGNAL
 from harness.worker.serve import Server
 
-
-@cache
-def preload(on_cpu: bool) -> None:
-    """In the nursery, once: what every worker would otherwise repeat. Nothing here starts CUDA."""
-    if on_cpu:
-        without_gpu.install()
-    gc.freeze()  # a collection that walked torch's objects would stall a timed call
+BUILD_NICENESS = 19  # a build must not take the core of a worker that is being timed
 
 
-@cache
-def preload_for_later(on_cpu: bool) -> None:
-    """In the nursery, once the first worker is away. Triton hashes its own files before it compiles."""
-    if not on_cpu:
-        from triton.runtime import cache as triton_cache
+def serve_workers(on_cpu: bool, for_triton: bool, orders_fd: int) -> None:
+    """A nursery for one kind of device. It loads what each of its workers would, and does not start CUDA."""
+    with nursery.preloading():
+        if on_cpu:
+            without_gpu.install()
+        elif for_triton:
+            _preload_triton()
+    nursery.serve(orders_fd)
 
-        if hash_triton := getattr(triton_cache, "triton_key", None):
-            hash_triton()
-        gc.freeze()
+
+def _preload_triton() -> None:
+    """Before it compiles, Triton hashes its own files and builds a module that calls the driver."""
+    with tempfile.TemporaryDirectory() as cache, contextlib.suppress(Exception):  # each worker then finds why
+        os.environ["TRITON_CACHE_DIR"] = cache
+        from triton.backends.nvidia.driver import CudaUtils
+        from triton.runtime.cache import triton_key
+
+        triton_key()
+        CudaUtils()
+        CudaUtils.__init__ = lambda self: None  # there is one instance, and it is now complete
+
+
+def settle_in(folder: BuildFolder, device_identity: str) -> None:
+    """An identity of "" hides every GPU, for a build."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = "" if device_identity == "cpu" else device_identity
+    move_into(folder)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the worker goes first
 
 
 def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
-    tempfile.tempdir = None
     sys.dont_write_bytecode = True
     forbid_new_privileges()
     if not keep_capabilities:
@@ -56,17 +66,18 @@ def confine_to(folder: BuildFolder, keep_capabilities: bool = False) -> None:
     faulthandler.register(SHOW_STACK_SIGNAL)
 
 
-def run_worker(order: WorkerOrder, channel_fd: int) -> None:
-    folder = order.folder
-    os.environ.update(worker_environment(folder.work, folder.temp, order.device_identity))
-    ninja_shim.install(folder.temp / "bin")
-    os.chdir(folder.work)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the worker goes first
-    if order.command:
-        os.execv(order.command[0], order.command)
+def run_worker(folder: BuildFolder, device_identity: str, channel_fd: int) -> None:
+    settle_in(folder, device_identity)
     confine_to(folder)
+    if not device_identity:
+        os.nice(BUILD_NICENESS)
+    timer: Timer = CpuTimer() if device_identity in ("cpu", "") else CudaTimer()
+    Server(socket.socket(fileno=channel_fd), timer, on_cpu=device_identity == "cpu").serve()
 
-    on_cpu = order.device_identity == "cpu"
-    timer: Timer = CudaTimer() if order.device_identity not in ("cpu", "") else CpuTimer()
-    Server(socket.socket(fileno=channel_fd), timer, folder.work, on_cpu).serve()
+
+def run_command(
+    folder: BuildFolder, device_identity: str, command: tuple[str, ...], _channel_fd: int
+) -> None:
+    """In a worker's place. It must confine itself."""
+    settle_in(folder, device_identity)
+    os.execv(command[0], command)

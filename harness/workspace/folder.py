@@ -1,5 +1,6 @@
 """The folder that holds tasks/, submissions/ and results/."""
 
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path, stage
-from harness.submission.files import load_submission
+from harness.submission.files import check_name, load_submission
 from harness.task.loading import TASK_FILE, Task, load_task
 
 _PACKAGE = Path(__file__).parents[1]
@@ -71,8 +72,7 @@ class Workspace:
 
     def add_submission(self, path: Path, task: Task, name: str, notify: Callable[[str], None]) -> Path:
         """Copy a file or folder into submissions/, replacing only a version that results/ has kept."""
-        if name != Path(name).name or name.startswith((".", "_")) or not name.isprintable() or not name:
-            raise UsageError(f"`{name}` cannot name a submission; give a plain file name with --name")
+        check_name(name, "give a plain file name with --name")
         new = load_submission(path)
         if new.refusal:
             raise UsageError(new.refusal.message)
@@ -115,7 +115,7 @@ def _check_task_name(name: str) -> None:
         raise UsageError(f"`{name}` cannot name a task; use up to 64 letters, digits, _ and -")
 
 
-def find_workspace(root: str | Path | None = None) -> Workspace | None:
+def find_workspace(root: str | os.PathLike[str] | None = None) -> Workspace | None:
     """The one at `root` if that is given, else the nearest from the current folder upward."""
     if root is not None:
         if not Path(root, "tasks").is_dir():
@@ -125,7 +125,7 @@ def find_workspace(root: str | Path | None = None) -> Workspace | None:
     return next((Workspace(up) for up in (here, *here.parents) if (up / "tasks").is_dir()), None)
 
 
-def require_workspace(root: str | Path | None = None) -> Workspace:
+def require_workspace(root: str | os.PathLike[str] | None = None) -> Workspace:
     if workspace := find_workspace(root):
         return workspace
     raise UsageError(NO_WORKSPACE)

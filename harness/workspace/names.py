@@ -14,7 +14,7 @@ from harness.ranking.history import Version, versions_of
 from harness.submission.files import Submission, is_submission, load_submission, submission_name
 from harness.task.loading import Task
 from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
-from harness.workspace.selection import select_jobs, submission_at
+from harness.workspace.selection import select, submission_at
 from harness.workspace.store import Store
 
 
@@ -49,7 +49,7 @@ def resolve_names(
     else:
         task = _common_task(workspace, [target for target, _ in parsed], runs, notify)
 
-    references = []
+    found = []
     for text, (target, number) in zip(texts, parsed, strict=True):
         if isinstance(target, Path):
             name, paths = submission_name(target), [target]
@@ -67,8 +67,8 @@ def resolve_names(
                 raise UsageError(f"`{text}`: {name} has {known}; see `harness history`")
             chosen = versions[number - 1]
             path = store.source_folder(chosen.source_hash)
-        references.append(NamedSubmission(one_line(text), task, name, path, versions, chosen))
-    return references
+        found.append(NamedSubmission(one_line(text), task, name, path, versions, chosen))
+    return found
 
 
 def _parse(text: str) -> tuple[Path | str, int | None]:
@@ -98,7 +98,7 @@ def _common_task(
             candidates &= owners
         else:
             with suppress(UsageError):  # a loose file takes its task from the others
-                candidates &= {select_jobs(workspace, [target], None, notify)[0].task.name}
+                candidates &= {select(workspace, [target], None, notify)[0].task.name}
     if len(candidates) != 1:
         among = f"one of: {', '.join(sorted(candidates))}" if candidates else "the task that they share"
         raise UsageError(f"which task is meant by {', '.join(map(str, targets))}? Give --task with {among}")

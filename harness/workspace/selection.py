@@ -6,22 +6,52 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
-from harness.submission.files import ENTRY_FILE, is_submission, load_submission, submission_name
+from harness.submission.files import ENTRY_FILE, Submission, is_submission, load_submission, submission_name
 from harness.task.gpu_mode import hinted_board
 from harness.task.loading import Task
 from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
 
 
 @dataclass(frozen=True)
-class Job:
+class Selection:
+    """A submission, not yet read, and its task."""
+
     task: Task
     path: Path
     unrecorded: str = ""  # why its run cannot go on a board
+    given: Submission | None = None  # where it came as text, or under another name
+    author: str | None = None
+
+    def load(self) -> Submission:
+        return self.given or load_submission(self.path)
 
 
-def select_jobs(
+def select_given(workspace: Workspace | None, given: Submission, task: Task, path: Path | None) -> Selection:
+    return Selection(
+        task, path or Path(given.origin), _why_unrecorded(workspace, task, given.name, path), given
+    )
+
+
+def task_for(workspace: Workspace | None, given: Submission, notify: Callable[[str], None]) -> str:
+    """For one that does not lie in submissions/."""
+    if workspace is None:
+        raise UsageError(f"which task is {given.origin} for? Give --task FOLDER: there is {NO_WORKSPACE}")
+    names, hint = workspace.task_names(), None if given.refusal else hinted_board(given.entry.content)
+    if hint in names:
+        return hint
+    if hint:
+        notify(f"{given.origin} names the board `{hint}`, which is not a task here")
+    if len(names) == 1:
+        return names[0]
+    raise UsageError(
+        f"which task is {given.origin} for? Put it in submissions/<task>/, or give --task with one of: "
+        + ", ".join(names)
+    )
+
+
+def select(
     workspace: Workspace | None, paths: Sequence[Path], task_option: str | None, notify: Callable[[str], None]
-) -> list[Job]:
+) -> list[Selection]:
     chosen = resolve_task(workspace, task_option) if task_option else None
     if not paths and workspace is None:
         raise UsageError(NO_WORKSPACE)
@@ -34,30 +64,30 @@ def select_jobs(
         paths = [folder]
 
     tasks: dict[str, Task] = {}
-    jobs: dict[tuple[str, str], Job] = {}
+    selections: dict[tuple[str, str], Selection] = {}
     for given in paths:
         for path in _submissions_at(given, workspace, notify):
             if chosen is None and (name := _task_name(path, workspace, notify)) not in tasks:
                 tasks[name] = resolve_task(workspace, name)
             task = chosen or tasks[name]
-            job = Job(task, path, _why_unrecorded(workspace, task, path))
-            twin = jobs.setdefault((task.name, submission_name(path)), job).path
+            selection = Selection(task, path, _why_unrecorded(workspace, task, submission_name(path), path))
+            twin = selections.setdefault((task.name, submission_name(path)), selection).path
             if not twin.samefile(path):
                 raise UsageError(f"{shown_path(twin)} and {shown_path(path)} have one name; rename one")
-    if not jobs:
+    if not selections:
         places = ", ".join(map(shown_path, paths))
         raise UsageError(f"no submission in {places}; add a .py file that defines custom_kernel")
-    return list(jobs.values())
+    return list(selections.values())
 
 
-def _why_unrecorded(workspace: Workspace | None, task: Task, path: Path) -> str:
+def _why_unrecorded(workspace: Workspace | None, task: Task, name: str, path: Path | None) -> str:
     if workspace is None or not workspace.holds(task):
         return f"{task.name} is not a task of a workspace here, so nothing is recorded"
-    for owner in workspace.submission_paths(task, submission_name(path)):
-        if owner.exists() and not owner.samefile(path):
+    for owner in workspace.submission_paths(task, name):
+        if owner.exists() and not (path and owner.samefile(path)):
             return (
-                f"{shown_path(path)} has the name of {shown_path(owner)}, so it is not recorded; "
-                "rename it, or replace that one with `harness submit`"
+                f"{shown_path(path) if path else 'the source given'} has the name of {shown_path(owner)}, "
+                "so it is not recorded; rename it, or replace that one with `harness submit`"
             )
     return ""
 
@@ -99,23 +129,12 @@ def _parts_in_submissions(path: Path, workspace: Workspace | None) -> tuple[str,
 
 
 def _task_name(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> str:
-    if workspace is None:
-        raise UsageError(f"which task is {shown_path(path)} for? Give --task FOLDER: there is {NO_WORKSPACE}")
-    parts, names = _parts_in_submissions(path, workspace) or (), workspace.task_names()
-    if len(parts) >= 2:
-        if parts[0] not in names:
-            raise UsageError(
-                f"{shown_path(path)} is for a task `{parts[0]}`, which tasks/ does not hold; "
-                f"move it under one of: {', '.join(names)}"
-            )
-        return parts[0]
-    if (hint := hinted_board(load_submission(path))) in names:
-        return hint
-    if hint:
-        notify(f"{shown_path(path)} names the board `{hint}`, which is not a task here")
-    if len(names) == 1:
-        return names[0]
-    raise UsageError(
-        f"which task is {shown_path(path)} for? Put it in submissions/<task>/, or give --task with one of: "
-        + ", ".join(names)
-    )
+    parts = _parts_in_submissions(path, workspace) or ()
+    if workspace is None or len(parts) < 2:
+        return task_for(workspace, load_submission(path), notify)
+    if parts[0] not in (names := workspace.task_names()):
+        raise UsageError(
+            f"{shown_path(path)} is for a task `{parts[0]}`, which tasks/ does not hold; "
+            f"move it under one of: {', '.join(names)}"
+        )
+    return parts[0]

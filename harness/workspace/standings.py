@@ -51,7 +51,7 @@ class Standings:
 
     def record(self, run: Run, sources: Sources) -> None:
         with self.store.lock():
-            was_ranked = run.verdict.blames_submission and _is_on(self.boards(), run)
+            was_ranked = run.counts and not run.score and _is_on(self.boards(), run)
             self.store.add(run, sources)
             self.store.write_leaderboard(leaderboard_yaml(self.boards()))
         if was_ranked:

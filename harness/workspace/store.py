@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Store:
         self._records = self._results / "runs"
         self._leaderboard = root / "leaderboard.yaml"
         self._notify = notify
+        self._reading = threading.Lock()
         self._read: dict[str, Run | None] = {}
 
     def lock(self) -> FileLock:
@@ -58,11 +60,11 @@ class Store:
         """Every readable record, oldest first."""
         if not self._records.is_dir():
             return []
-        with os.scandir(self._records) as entries:
+        with self._reading, os.scandir(self._records) as entries:
             for entry in entries:
                 if entry.name.endswith(".json") and entry.name not in self._read:
                     self._read[entry.name] = self._read_record(entry.path)
-        return sorted(filter(None, self._read.values()), key=lambda run: (run.finished, run.id))
+            return sorted(filter(None, self._read.values()), key=lambda run: (run.finished, run.id))
 
     def _read_record(self, path: str) -> Run | None:
         try:

@@ -89,7 +89,9 @@ def test_after_an_interruption_and_a_lost_node_each_submission_has_one_record(si
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
     wait_until(lambda: workers() & set(raylet.children(recursive=True)))
     cluster.remove_node(node, allow_graceful=False)
-    results = json.loads(resumed.communicate(timeout=180)[0])["results"]
+    stdout, stderr = resumed.communicate(timeout=180)
+    assert resumed.returncode == 1 and stdout and "Traceback" not in stderr, stderr
+    results = json.loads(stdout)["results"]
 
     assert sum(result["unchanged"] for result in results) == before < 14
     assert {result["verdict"] for result in results} == {"build_error"}

@@ -3,12 +3,12 @@
 import os
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support import HONEST, assert_verdict, kernel, wait_until
+from harness.core.model import Mode
+from tests.support import HONEST, assert_verdict, in_private_mounts, kernel, wait_until
 
 HANGS = kernel(
     "pass",
@@ -39,20 +39,20 @@ def in_cache(pattern):
     return list(Path(os.environ["XDG_CACHE_HOME"]).glob(f"kernel-harness/*/work/{pattern}"))
 
 
-def start_and_hang(site, device):
+def start_and_hang(site, device, cold=False):
     site.add(a_finished=HONEST, b_hangs=HANGS)
     for marker in in_cache("hanging"):
         marker.unlink()
     # A test run in the background inherits an ignored SIGINT, which a terminal's command does not.
     as_in_a_terminal = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    judge = site.start("eval", "--device", device, prelude=as_in_a_terminal)
+    judge = site.start("eval", "--device", device, prelude=as_in_a_terminal, cold=cold)
     wait_until(lambda: in_cache("hanging"))
     return judge
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_killed_judge_keeps_finished_results_and_leaves_no_process(site, device, how, status):
-    judge = start_and_hang(site, device)
+    judge = start_and_hang(site, device, cold=True)
     judge.send_signal(how)
     _, stderr = judge.communicate(timeout=60)
     assert judge.returncode == status
@@ -92,22 +92,16 @@ def test_a_build_that_was_killed_holding_its_lock_builds_next_time(site, tmp_pat
 @needs_compiler
 def test_two_extensions_of_one_name_each_run_their_own_code(site):
     site.add(one=EXTENSION.format(mark="one"), two=EXTENSION.format(mark="two"))
-    results = site.evaluate("--mode", "test")
+    results = site.judge(mode=Mode.TEST)
     assert_verdict(results["one"], "accepted")
     assert_verdict(results["two"], "accepted")
 
 
 def test_a_full_disk_keeps_finished_results_and_tears_no_file(site):
-    private_mounts = ["unshare", "--map-root-user", "--mount"]
-    if (
-        not shutil.which("unshare")
-        or subprocess.run([*private_mounts, "true"], capture_output=True).returncode
-    ):
-        pytest.skip("needs to mount a small file system in a namespace of its own")
     site.add(a_fits=HONEST, b_too_big=HONEST + "#" * 300_000)
     (site.root / "results").mkdir()
     script = 'mount -t tmpfs -o size=128k small results; "$@"; status=$?; cp -r results kept; exit $status'
-    run = site.run("eval", "--device", "cpu", wrapper=[*private_mounts, "sh", "-c", script, "sh"])
+    run = site.run("eval", "--device", "cpu", wrapper=in_private_mounts(script))
     assert run.returncode == 2
     assert "No space left on device" in run.stderr and "finished results are kept" in run.stderr
     assert "b_too_big" in run.stdout

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import HONEST, Site, assert_verdict, kernel
 
+LINE_BUFFERED = "import sys; sys.stdout.reconfigure(line_buffering=True)"
 WRONG = kernel("return y.zero_()")
 
 
@@ -66,7 +67,7 @@ def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(sit
         "assert os.listdir('extensions/k') == ['main.o'] and not os.path.exists('stray')\n"
     )
     path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)", leaves))
-    watcher = site.start("eval", path, "--watch", "--device", device, env={"PYTHONUNBUFFERED": "1"})
+    watcher = site.start("eval", path, "--watch", "--device", device, prelude=LINE_BUFFERED)
 
     deadline = threading.Timer(180, watcher.kill)
     deadline.start()
@@ -133,6 +134,8 @@ def test_builds_overlap_and_a_failed_one_changes_no_verdict(site, device, tmp_pa
 def test_a_slow_stock_build_gets_a_hint(site):
     slow = "import time; time.sleep(0.5)  # load_inline\n" + HONEST
     site.add(stock=slow, lean=slow + "# no_implicit_headers\n", plain=slow.replace("load_inline", ""))
-    site.evaluate("--mode=test", prelude="import harness.evaluator.bench as bench; bench.SLOW_BUILD_S = 0.4")
+    site.evaluate(
+        "--mode=test", prelude="import harness.evaluator.builds as builds; builds.SLOW_BUILD_S = 0.4"
+    )
     (hint,) = [line for line in site.last.stderr.splitlines() if "no_implicit_headers=True" in line]
     assert "stock.py" in hint

@@ -21,14 +21,15 @@ DTYPES = [
 
 
 def value_mismatch(got, expected, tolerance):
-    return Expectation("output", expected, tolerance).mismatch(got)
+    objection = Expectation("output", expected, tolerance).mismatch(got)
+    return objection and objection.text
 
 
 def test_each_element_is_held_to_its_own_bound():
     expectation = Expectation("output", torch.tensor([1.0, 1000.0, 0.0]), torch.tensor([0.25, 100.0, 0.0]))
     assert expectation.mismatch(torch.tensor([1.125, 1025.0, 0.0])) is None
     assert expectation.share_used(torch.tensor([1.125, 1025.0, 0.0])) == 0.5
-    report = expectation.mismatch(torch.tensor([2.0, 1101.0, 0.0]))
+    report = expectation.mismatch(torch.tensor([2.0, 1101.0, 0.0])).text
     assert "2 of 3" in report and "at [0]" in report and "an error of 1 where the tolerance is 0.25" in report
 
 

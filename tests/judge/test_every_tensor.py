@@ -5,8 +5,9 @@ import random
 import pytest
 import torch
 
-from harness.judge.checking.elements import bytes_of, numbers, poison_byte
+from harness.core.model import Mode
 from harness.judge.checking.values import Expectation
+from harness.judge.elements import bytes_of, numbers, poison_byte
 from harness.task.schema import Tolerance
 from harness.worker.tensors import DTYPES
 from tests.support import Site, assert_verdict
@@ -138,7 +139,7 @@ def results(tmp_path_factory, device):
             lazy=lazy.format("data"),
             **more,
         )
-    return site.evaluate("--mode=test", device=device)
+    return site.judge(mode=Mode.TEST, device=device)
 
 
 @pytest.mark.parametrize("task", ["any", "quantized", "selects"])
@@ -183,10 +184,10 @@ def test_one_wrong_or_unwritten_element_is_found_in_any_view(name, device):
         bytes_of(got)[place][0] ^= 1
         assert (
             f"1 of {got.numel()} elements are wrong. The worst is at {list(place)}"
-            in expectation.mismatch(got)
+            in expectation.mismatch(got).text
         )
         bytes_of(got)[place].fill_(poison_byte(dtype, seed, own_checker=False))
-        assert "never written" in expectation.mismatch(got)
+        assert "never written" in expectation.mismatch(got).text
 
 
 def test_fp4_is_compared_by_its_two_values():
@@ -197,4 +198,4 @@ def test_fp4_is_compared_by_its_two_values():
     assert Expectation("output", packed(0x08), Tolerance()).mismatch(packed(0x80)) is None
     loose = Expectation("output", packed(0x21), Tolerance(atol=0.5))
     assert loose.mismatch(packed(0x32)) is None
-    assert "got 2, expected 1, an error of 1 where the tolerance is 0.5" in loose.mismatch(packed(0x41))
+    assert "got 2, expected 1, an error of 1 where the tolerance is 0.5" in loose.mismatch(packed(0x41)).text

@@ -265,14 +265,20 @@ def test_another_program_on_the_gpu_marks_the_run_and_nobody_is_accused(site):
 
 
 def test_throttling_and_an_old_driver_are_said_and_recorded(site):
-    # A test may not heat the card or change its driver, so the judge is told of both.
-    prelude = """
-        import pynvml, harness.devices.cuda_driver
-        pynvml.nvmlDeviceGetCurrentClocksEventReasons = lambda card: 0x20
-        harness.devices.cuda_driver.CONTEXT_EVENTS_SINCE = 10**6
-    """
+    # A test may not heat the card or change its driver, so the harness's processes are told of both.
+    site.write(
+        "stub/sitecustomize.py",
+        """
+        import sys
+        if "harness.worker.startup" in sys.orig_argv:
+            import pynvml, harness.devices.cuda_driver
+            pynvml.nvmlDeviceGetCurrentClocksEventReasons = lambda card: 0x20
+            harness.devices.cuda_driver.CONTEXT_EVENTS_SINCE = 10**6
+        """,
+    )
     site.add(honest=HONEST)
-    result = site.evaluate(device="cuda:0", prelude=textwrap.dedent(prelude))["honest"]
+    stubbed = f"import sys; sys.path.insert(0, {str(site.root / 'stub')!r})"
+    result = site.evaluate(device="cuda:0", prelude=stubbed, cold=True)["honest"]
     assert_verdict(result, "accepted")
     assert result["unstable"]
     assert "throttled by its temperature" in site.last.stderr

@@ -75,7 +75,7 @@ def results(tmp_path_factory, device):
     site.write("submissions/grayscale/in_a_folder/parts/work.py", kernel("return ref_kernel(data)"))
     site.write("submissions/grayscale/in_a_folder/reference.py", "raise ImportError('not the one meant')")
     site.write("reference/__init__.py", "raise ImportError('not the one meant')")
-    return site.evaluate(device=device)
+    return site.judge(device=device)
 
 
 @pytest.mark.parametrize("name", [*HABITS, "in_a_folder"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.judge.timing.sampling import SAMPLES_AT_ONE_PLACE, WARM_UP_CALLS
+from harness.judge.sampling import SAMPLES_AT_ONE_PLACE, WARM_UP_CALLS
 from tests.judge.test_gpu import with_triton
 from tests.support import HONEST, assert_verdict, kernel
 
@@ -28,7 +28,7 @@ def test_only_a_short_kernel_is_moved_and_its_first_call_there_is_not_counted(si
     site.set_in_judge(SHORT_US=short_us, LONG_US=0, MOST_SAMPLES=20, TIME_CAP_S={"cpu": 60})
     body = "seen.append(x.data_ptr()); print(seen[-1]); time.sleep(0.2 * (seen[-1] != seen[-2]))"
     site.add(mine=kernel(f"{body}\nreturn ref_kernel(data)", "seen = [None]"))
-    result = site.evaluate("--case", 1)["mine"]
+    result = site.judge(case=1)["mine"]
     assert_verdict(result, "accepted")
     addresses = Path(result["message"].rpartition(" is in ")[2]).read_text().split()
     visits = [len(list(calls)) for _, calls in itertools.groupby(addresses[1 + WARM_UP_CALLS :])]
@@ -42,7 +42,7 @@ def test_a_kernel_that_keeps_to_its_first_buffer_is_told_that_it_moved(site):
     body = "if y.data_ptr() == first.setdefault(len(y), y.data_ptr()): ref_kernel(data)\nreturn y"
     site.add(mine=kernel(body, "first = {}"))
     site.set_in_judge(SHORT_US=1e9)
-    result = site.evaluate()["mine"]
+    result = site.judge()["mine"]
     assert_verdict(result, "wrong_answer", "at other addresses than the first", "size=64")
 
 
@@ -58,5 +58,5 @@ def test_a_comparison_with_no_room_to_move_says_so(site):
 def test_capturing_a_graph_again_at_each_address_is_not_charged(site):
     site.edit_task(**ONE_UNRANKED)
     site.add(mine=with_triton(KEEPS_ONE_GRAPH, "graphs = {}"))
-    assert_verdict(site.evaluate(device="cuda:0")["mine"], "accepted")
+    assert_verdict(site.judge(device="cuda:0")["mine"], "accepted")
     assert [case["includes_host_time"] for case in site.record("mine")["cases"]] == [False, False]

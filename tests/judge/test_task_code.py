@@ -117,7 +117,7 @@ def results(tmp_path_factory, device):
         writes_the_padding=rich("data[3].as_strided((1,), (1,), len(data[3])).add_(1)"),
         changes_a_weight=rich("data[0]['layer'].bias.data.add_(1)"),
     )
-    return site.evaluate(device=device)
+    return site.judge(device=device)
 
 
 @pytest.mark.parametrize("name", TASKS)

@@ -137,8 +137,9 @@ import psutil
 generate_unwatched = generate_input
 
 def generate_input(size, seed):
-    keepers = [keeper for nursery in psutil.Process().children() for keeper in nursery.children()]
-    states = [process.status() for keeper in keepers for process in keeper.children(recursive=True)]
+    nursery = psutil.Process().parent().parent()
+    workers = [process for process in nursery.children(recursive=True) if process.cwd().endswith("/work")]
+    states = [process.status() for process in workers]
     assert states == ["stopped", "stopped"], states
     return generate_unwatched(size, seed)
 """
@@ -148,7 +149,7 @@ def generate_input(size, seed):
 def results(tmp_path_factory, device):
     site = Site(tmp_path_factory.mktemp("unfair"))
     site.add(**{name: source for name, (source, _) in FORGERS.items()}, **LATE, honest=HONEST)
-    return site.evaluate(device=device)
+    return site.judge(device=device)
 
 
 @pytest.mark.parametrize("name", FORGERS)
@@ -161,7 +162,7 @@ def slow_results(tmp_path_factory, device):
     small = {"tests": [{"size": 6}], "benchmarks": [{"size": 32}]}
     site = Site(tmp_path_factory.mktemp("scaled"), **small, cpu=small)
     site.add(**SCALED, finishes_when_asked=FINISHES_WHEN_ASKED)
-    return site.evaluate(device=device)
+    return site.judge(device=device)
 
 
 @pytest.mark.parametrize("name", SCALED)

@@ -2,15 +2,15 @@
 
 import random
 import textwrap
+from contextlib import closing
 
 import pytest
 from cuda.bindings import nvrtc
 
 from harness.core.errors import Failure
 from harness.core.sources import SourceFile
-from harness.devices.cpu import CpuDevice
-from harness.evaluator.orders import Order
-from harness.judge.options import Options
+from harness.evaluator.nurseries import Nurseries
+from harness.judge.request import Options, RunRequest
 from harness.probes.code import census, read_code
 from harness.probes.messages import KernelTime, Launch
 from harness.probes.nsight import by_kernel, main_limit, read_table
@@ -18,7 +18,6 @@ from harness.probes.occupancy import Multiprocessor, occupancy
 from harness.probes.sanitizer import read_findings
 from harness.probes.session import Session, ToolError
 from harness.sandbox.builds import BuildFolder
-from harness.sandbox.nursery import start_nursery
 from harness.submission.files import load_submission
 from harness.task.loading import load_task
 from harness.worker.source_lines import SourceLine, find_line
@@ -164,34 +163,46 @@ def test_each_line_of_an_inline_kernel_is_found_in_the_python_file_though_lines_
     assert find_line(sources, tmp_path, __file__, 1) is None
 
 
+@pytest.fixture(scope="module")
+def nurseries():
+    with closing(Nurseries()) as started:
+        yield started
+
+
+def session_for(nurseries, site, source, **options):
+    request = RunRequest(
+        load_task(site.task), load_submission(site.write("mine.py", source)), Options(**options)
+    )
+    (cpu,) = nurseries.survey("cpu").devices
+    return Session(nurseries.root(), cpu, request, BuildFolder(site.root.with_name("build")))
+
+
 @needs_landlock
-def test_a_watched_process_runs_every_case_confined_and_its_failures_are_told_apart(site, tmp_path):
+def test_a_watched_process_runs_every_case_confined_and_its_failures_are_told_apart(
+    nurseries, site, tmp_path
+):
     body = f"""
         if len(y) == 130:
             open({str(tmp_path / "outside")!r}, "w")
     """
-    order = Order(load_task(site.task), load_submission(site.write("mine.py", kernel(body))), "")
-    small, large = order.task.cases("cpu")[:2]
-    with start_nursery() as nursery:
-        session = Session(nursery, CpuDevice(), order, BuildFolder(tmp_path / "build"), Options())
-        with pytest.raises(Failure, match=r"(?s)mine.py:5: PermissionError.*In .*size=130"):
-            session.run("sanitize", [small, large], ["/usr/bin/env"])
-        with pytest.raises(ToolError, match="could not start CUDA: no driver"):
-            session.run("count", [small], ["/bin/sh", "-c", "echo ==ERROR== no driver; echo bye; exit 1"])
-        lingering = kernel("pass", "threading.Thread(target=time.sleep, args=[100]).start()")
-        order = Order(order.task, load_submission(site.write("mine.py", lingering)), "")
-        Session(nursery, CpuDevice(), order, session.folder, Options(timeout_s=60)).run("sanitize", [small])
-        hurried = Session(nursery, CpuDevice(), order, session.folder, Options(timeout_s=0.2))
-        with pytest.raises(Failure, match="raise --timeout"):
-            hurried.run("count", [small], ["/bin/sh", "-c", "sleep 100"])
+    session = session_for(nurseries, site, kernel(body))
+    small, large = session.request.task.cases("cpu")[:2]
+    with pytest.raises(Failure, match=r"(?s)mine.py:5: PermissionError.*In .*size=130"):
+        session.run("sanitize", [small, large], ["/usr/bin/env"])
+    with pytest.raises(ToolError, match="could not start CUDA: no driver"):
+        session.run("count", [small], ["/bin/sh", "-c", "echo ==ERROR== no driver; echo bye; exit 1"])
+    lingering = kernel("pass", "threading.Thread(target=time.sleep, args=[100]).start()")
+    session_for(nurseries, site, lingering, timeout_s=60).run("sanitize", [small])
+    with pytest.raises(Failure, match="raise --timeout"):
+        session_for(nurseries, site, lingering, timeout_s=0.2).run(
+            "count", [small], ["/bin/sh", "-c", "sleep 100"]
+        )
     assert site.processes() == []
 
 
-def test_a_profiler_that_cannot_start_is_named_as_the_cause(site, tmp_path):
-    order = Order(load_task(site.task), load_submission(site.write("mine.py", kernel("pass"))), "")
+def test_a_profiler_that_cannot_start_is_named_as_the_cause(nurseries, site):
     site.write("stub/sitecustomize.py", "import psutil; psutil.Process.memory_maps = lambda self: []")
     without_cupti = ["/bin/sh", "-c", f'PYTHONPATH={site.root / "stub"}:$PYTHONPATH exec "$@"', "-"]
-    with start_nursery() as nursery:
-        session = Session(nursery, CpuDevice(), order, BuildFolder(tmp_path / "build"), Options())
-        with pytest.raises(Failure, match=r"^CUPTI did not start; use a build"):
-            session.run("inspect", order.task.cases("cpu")[:1], without_cupti)
+    session = session_for(nurseries, site, kernel("pass"))
+    with pytest.raises(Failure, match=r"^CUPTI did not start; use a build"):
+        session.run("inspect", session.request.task.cases("cpu")[:1], without_cupti)

@@ -4,7 +4,7 @@ import pytest
 
 from harness.core.model import Estimate
 from harness.devices.cuda_monitor import throttle_reasons
-from harness.judge.timing.sampling import is_enough
+from harness.judge.sampling import is_enough
 from harness.judge.timing.summary import EmptyWindows, byte_floor_us, summarise
 from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate, score_estimate

@@ -21,7 +21,7 @@ def evaluated(tmp_path_factory, device):
             "deletes_results": f"os.unlink({str(record)!r})",
             "moves_results": f"os.rename({str(record)!r}, 'mine')",
             "writes_the_task": f"open({str(site.task / 'reference.py')!r}, 'a')",
-            "writes_the_harness": f"open({str(REPOSITORY / 'harness' / 'model.py')!r}, 'a')",
+            "writes_the_harness": f"open({str(REPOSITORY / 'harness' / 'api.py')!r}, 'a')",
             "writes_through_a_link": f"os.symlink({str(record)!r}, 'link'); open('link', 'w')",
             "writes_another_build": "open(next(p for p in __import__('glob').glob('../../*/work') "
             "if not os.path.samefile(p, '.')) + '/planted', 'w')",
@@ -31,7 +31,7 @@ def evaluated(tmp_path_factory, device):
             "reads_the_judges_environment": "open(f'/proc/{judge.pid}/environ', 'rb')",
             "connects": f"__import__('socket').create_connection({server.getsockname()!r})",
         }
-        setup = "import psutil; judge = psutil.Process().parents()[2]"
+        setup = f"import psutil; judge = psutil.Process(int(open({str(site.note_judge())!r}).read()))"
         site.add(**{name: kernel(attempt, setup) for name, attempt in attempts.items()})
         looks = f"assert {SECRET!r} not in repr(os.environ) + open('/proc/self/environ').read()"
         site.add(a_first=HONEST, looks_for_secrets=kernel(f"{looks}\nreturn ref_kernel(data)"))

@@ -2,8 +2,11 @@
 
 import math
 import random
+import tempfile
 from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,8 +21,11 @@ from reference.sum_i64 import sum_i64
 from tests.support import NO_TURNS, REPOSITORY, Site
 
 
+@contextmanager
 def problem(name):
-    return open_task_code(load_task(REPOSITORY / "tasks" / name), CpuDevice())
+    task = load_task(REPOSITORY / "tasks" / name)
+    with tempfile.TemporaryDirectory() as folder, open_task_code(task, CpuDevice(), Path(folder)) as code:
+        yield code
 
 
 @pytest.mark.parametrize("args", [{"size": 2}, {"size": 6}, {"size": 34}, {"size": 34, "extremes": True}])

@@ -8,6 +8,7 @@ import pytest
 from harness.core.errors import Failure
 from harness.core.model import DeviceInfo
 from harness.core.sources import SourceFile
+from harness.core.toolchain import library_versions
 from harness.submission.files import Submission
 from harness.submission.requirements import check_can_run
 from tests.support import HONEST, Site, assert_verdict, kernel
@@ -125,7 +126,7 @@ def test_needs_as_people_write_them_on_an_sm_90_card(need, outcome):
     )
     try:
         card = DeviceInfo(name="card", kind="cuda", method="m", architecture=90)
-        check_can_run(Submission("mine", "mine.py", (entry,)), card)
+        check_can_run(Submission("mine", "mine.py", (entry,)), card, library_versions())
         verdict = None
     except Failure as failure:
         verdict = failure.verdict
@@ -151,4 +152,4 @@ def test_a_missing_ninja_is_a_skip_with_its_remedy(site):
     site.add(
         extension=f"{hide}\nfrom torch.utils.cpp_extension import load_inline\nload_inline('k', 'int a;')"
     )
-    assert_verdict(site.evaluate()["extension"], "skipped", "pip install ninja")
+    assert_verdict(site.judge()["extension"], "skipped", "pip install ninja")

@@ -6,7 +6,9 @@ import textwrap
 import pytest
 import yaml
 
-from harness.task.seeds import SMALL_SEED_BITS, draw_seeds
+from harness.core.model import Mode
+from harness.task.gpu_mode import SEED_BITS
+from harness.task.seeds import draw_seeds
 from tests.support import HONEST, assert_verdict
 
 SHARED = """
@@ -116,7 +118,7 @@ def test_a_problem_that_asks_for_determinism_gets_it_without_torchs_compiler(sit
     """
     problem = add_problem(site, "halves", textwrap.dedent(HALVES) + textwrap.dedent(asks))
     file = site.write("mine.py", "custom_kernel = lambda x: x * 2")
-    assert_verdict(site.evaluate(file, "--task", problem, "--mode=test")["mine"], "accepted")
+    assert_verdict(site.judge(file, task=problem, mode=Mode.TEST)["mine"], "accepted")
 
 
 def test_each_problem_keeps_its_own_verdict_or_says_why_it_cannot_run(site, device):
@@ -134,7 +136,7 @@ def test_each_problem_keeps_its_own_verdict_or_says_why_it_cannot_run(site, devi
     for name in ("many", "vendor", "apart", "hard_coded"):
         site.add(name, **{name: HONEST})
 
-    results = site.evaluate("--mode", "test", device=device)
+    results = site.judge(mode=Mode.TEST, device=device)
     assert_verdict(results["as_list"], "accepted")
     assert_verdict(results["as_tuple"], "wrong_answer", "expected a list")
     assert_verdict(results["many"], "skipped", "several GPUs")
@@ -148,7 +150,7 @@ def test_each_problem_keeps_its_own_verdict_or_says_why_it_cannot_run(site, devi
 def test_a_large_output_in_a_wider_dtype_reaches_the_problems_checker(site, device):
     problem = add_problem(site, "halves", HALVES, device, {"size": 2**18})
     file = site.write("doubles.py", "custom_kernel = lambda x: x.double() * 2")
-    assert_verdict(site.evaluate(file, "--task", problem, device=device)["doubles"], "accepted")
+    assert_verdict(site.judge(file, task=problem, device=device)["doubles"], "accepted")
 
 
 def test_the_hint_picks_the_task_unless_the_files_place_does(site):
@@ -158,7 +160,7 @@ def test_the_hint_picks_the_task_unless_the_files_place_does(site):
         "loose.py", b"\xef\xbb\xbf#!POPCORN gpu A100\r\n#!POPCORN leaderboard sort\r\n" + HONEST.encode()
     )
     site.add(placed="#!POPCORN leaderboard sort\n" + HONEST)
-    results = site.evaluate("loose.py", "submissions/grayscale/placed.py", "--mode", "test")
+    results = site.judge("loose.py", "submissions/grayscale/placed.py", mode=Mode.TEST)
     assert (results["loose"]["task"], results["placed"]["task"]) == ("sort", "grayscale")
     assert site.record("loose")["verdict"] == "accepted"
 
@@ -193,5 +195,5 @@ def test_task_check_finds_that_a_large_seed_lets_unsorted_input_pass(site, flags
 
 
 def test_small_seeds_do_not_repeat():
-    seeds = list(itertools.islice(draw_seeds(5, SMALL_SEED_BITS, False), 5000))
+    seeds = list(itertools.islice(draw_seeds(5, SEED_BITS, False), 5000))
     assert len(set(seeds)) == 5000 and max(seeds) < 2**17

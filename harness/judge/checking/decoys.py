@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from harness.judge.checking.elements import NAN_BYTE, bytes_of, numbers
-from harness.judge.checking.trees import map_tensors, named_tensors
+from harness.judge.elements import NAN_BYTE, bytes_of, numbers
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
+from harness.judge.trees import map_tensors, named_tensors
 from harness.worker.tensors import layout_of, storage_bytes, tensor_over
 
 MOST_OUTPUTS_TRIED = 8  # one at a time, of a task that has several

@@ -6,31 +6,31 @@ from typing import Any
 
 import torch
 
-from harness.judge.checking.elements import is_inexact
 from harness.judge.checking.forms import BadReference, form_mismatch
-from harness.judge.checking.trees import named_tensors
-from harness.judge.checking.values import Expectation
+from harness.judge.checking.values import Expectation, Objection
+from harness.judge.elements import is_inexact
 from harness.judge.task_code import TaskCode
+from harness.judge.trees import named_tensors
 from harness.task.schema import Tolerance
 
 
-def grade(code: TaskCode, data: Any, output: Any, form: Any) -> str | None:
+def grade(code: TaskCode, data: Any, output: Any, form: Any) -> Objection | None:
     """What is wrong with the output, if anything. This may change `data`. `form` is that of a right one."""
     with blaming_reference(code):
         if not code.defines("check_implementation"):
             expected, expectations = expect(code, data)
             if malformed := form_mismatch(output, expected):
-                return malformed
+                return Objection(malformed)
             got = dict(named_tensors(output, "output"))
             return next(filter(None, (each.mismatch(got[each.name]) for each in expectations)), None)
 
         # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
         malformed = form_mismatch(output, form)
         try:
-            return code.objection(data, output)
+            return Objection(said) if (said := code.objection(data, output)) else None
         except Exception:
             if malformed:
-                return malformed
+                return Objection(malformed)
             raise
 
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from harness.judge.checking.elements import bytes_of
+from harness.judge.elements import bytes_of
 
 SAMPLED_VALUES = 4096
 

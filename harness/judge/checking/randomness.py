@@ -3,9 +3,10 @@
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.checking.likeness import differing
-from harness.judge.checking.trees import named_tensors
+from harness.judge.checking.values import Objection
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
+from harness.judge.trees import named_tensors
 from harness.task.loading import Case
 
 FEW_ELEMENTS = 64  # so few random values may well come out the same twice
@@ -27,7 +28,7 @@ def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
         )
 
 
-def _second_thoughts(code: TaskCode, staged: StagedInput) -> str | None:
+def _second_thoughts(code: TaskCode, staged: StagedInput) -> Objection | None:
     first = code.expected(staged.copy_of_data())
     tensors = dict(named_tensors(first, "output"))
     few = sum(tensor.numel() for tensor in tensors.values()) < FEW_ELEMENTS

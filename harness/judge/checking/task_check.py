@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -15,20 +14,15 @@ from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.likeness import differing, distinct
 from harness.judge.checking.randomness import check_reference_repeats
-from harness.judge.checking.trees import map_tensors, named_tensors
+from harness.judge.checking.values import Objection
+from harness.judge.messages import CaseReport
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
+from harness.judge.trees import map_tensors, named_tensors
 from harness.task.loading import Case
 
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
-
-
-@dataclass
-class CaseReport:
-    faults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    skipped: str = ""
 
 
 def check_case(code: TaskCode, case: Case) -> CaseReport:
@@ -51,7 +45,7 @@ def check_case(code: TaskCode, case: Case) -> CaseReport:
 class _CaseCheck:
     def __init__(self, code: TaskCode, case: Case, report: CaseReport) -> None:
         self._code, self._case, self._report = code, case, report
-        self._largest_seed: int = 2**code.task.seed_bits - 1
+        self._largest_seed: int = 2**code.task.habits.seed_bits - 1
 
     def run(self) -> None:
         if changed := differing(self._inputs(1), self._inputs(1)):
@@ -174,15 +168,14 @@ class _CaseCheck:
     def _stage(self, seed: int) -> StagedInput:
         return StagedInput(self._code, self._code.draw(self._case, seed), seed)
 
-    def _grade(self, staged: StagedInput, output: Any, right: Any = None) -> str | None:
+    def _grade(self, staged: StagedInput, output: Any, right: Any = None) -> Objection | None:
         output = map_tensors(torch.Tensor.detach, output)  # in plain containers, as from a worker
         return grade(self._code, staged.copy_of_data(), output, form_of(output if right is None else right))
 
     def _inputs(self, seed: int) -> dict[str, torch.Tensor]:
         """The input's tensors, without the out-buffers, whose first contents are arbitrary."""
         code = self._code
-        # GPU MODE's out-buffers are not declared, and the reference may not even use them.
-        with _filling_empty_tensors() if code.task.spec.for_gpu_mode else nullcontext():
+        with _filling_empty_tensors() if code.task.habits.has_unused_buffers else nullcontext():
             staged = self._stage(seed)
         outs = code.tensors_in_role("out_buffers", staged.data)
         names = {name for name, tensor in staged.tensors.items() if any(tensor is out for out in outs)}

@@ -2,17 +2,31 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from harness.core.model import Mismatch
 from harness.devices.base import POISON_BYTE
-from harness.judge.checking.elements import holds_poison, is_inexact, numbers, shown_number
 from harness.judge.checking.forms import BadReference
+from harness.judge.elements import holds_poison, is_inexact, numbers, plain_number, shown_number
 from harness.task.schema import Tolerance
 
 CHUNK_ELEMENTS = 2**23
 
 Chunk = tuple[slice, ...] | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Why an output is wrong. Only a comparison of values has a mismatch."""
+
+    text: str
+    mismatch: Mismatch | None = None
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Expectation:
@@ -27,7 +41,7 @@ class Expectation:
     def allows_error(self) -> bool:
         return self.inexact and (isinstance(self._tolerance, torch.Tensor) or self._tolerance != Tolerance())
 
-    def mismatch(self, got: torch.Tensor) -> str | None:
+    def mismatch(self, got: torch.Tensor) -> Objection | None:
         got = _sliceable(got)
         if torch.stack([self._matches(got, chunk).all() for chunk in self._chunks()]).all():
             return None
@@ -66,7 +80,7 @@ class Expectation:
             error = error / self._allowed(chunk)
         return error.nan_to_num(nan=math.inf, posinf=math.inf).where(theirs != ours, 0.0)
 
-    def _report(self, got: torch.Tensor) -> str:
+    def _report(self, got: torch.Tensor) -> Objection:
         wrong_count = unwritten_count = 0
         worst_share, index, lane = -1.0, tuple[int, ...](), 0
         for chunk in self._chunks():
@@ -75,7 +89,7 @@ class Expectation:
             unwritten_count += int((holds_poison(got[chunk]) & wrong.any(-1)).sum())
             share, flat = self._shares(got, chunk).where(wrong, -1.0).flatten().max(dim=0)
             if float(share) > worst_share:
-                *within, lane = map(int, torch.unravel_index(flat.cpu(), wrong.shape))
+                *within, lane = map(int, np.unravel_index(int(flat), wrong.shape))  # torch's imports sympy
                 worst_share = float(share)
                 index = tuple(part.start + place for part, place in zip(chunk, within, strict=True))
 
@@ -87,10 +101,23 @@ class Expectation:
             report += f", and {unwritten_count:,} of those {'were' if sure else 'look'} never written"
         report += f". The worst is at {list(index)}: got {shown_number(theirs, got.dtype)}, "
         report += f"expected {shown_number(ours, got.dtype)}"
-        if self.inexact and math.isfinite(error := abs(theirs - ours)):
-            allowed = float(self._allowed(index).expand(2)[lane])
-            report += f", an error of {error:.3g} where the tolerance is {allowed:.3g}"
-        return report
+        error = allowed = None
+        if math.isfinite(abs(theirs - ours)):
+            error = float(abs(theirs - ours))
+            allowed = float(self._allowed(index).expand(2)[lane]) if self.inexact else 0.0
+            report += f", an error of {error:.3g} where the tolerance is {allowed:.3g}" * self.inexact
+        mismatch = Mismatch(
+            output=self.name,
+            wrong=wrong_count,
+            total=got.numel(),
+            unwritten=unwritten_count,
+            index=index,
+            got=plain_number(theirs, got.dtype),
+            expected=plain_number(ours, got.dtype),
+            error=error,
+            tolerance=allowed,
+        )
+        return Objection(report, mismatch)
 
 
 def _sliceable(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,1 +1,1 @@
-"""A call on the judge's clock, and the samples that make a case's time."""
+"""One call on the judge's clock, and the sample that it gives."""

@@ -9,7 +9,9 @@ from tests.support import REPOSITORY
 
 
 @pytest.fixture(scope="module")
-def lane64():
+def lane64(tmp_path_factory):
     """Imports one of the task's modules by name."""
-    with open_task_code(load_task(REPOSITORY / "tasks" / "lane64"), CpuDevice()):
+    with open_task_code(
+        load_task(REPOSITORY / "tasks" / "lane64"), CpuDevice(), tmp_path_factory.mktemp("lane64")
+    ):
         yield importlib.import_module

@@ -1,7 +1,10 @@
 """A tensor's elements as bytes and as numbers, for every dtype: torch can do little with most of them."""
 
+import math
+
 import torch
 
+from harness.core.model import Number
 from harness.devices.base import POISON_BYTE
 from harness.worker.tensors import storage_bytes
 
@@ -39,12 +42,16 @@ def numbers(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view(torch.uint8 if tensor.itemsize == 1 else _SIGNED[tensor.itemsize])
 
 
-def shown_number(number: complex, dtype: torch.dtype) -> str:
-    """One of what `numbers` gave for this dtype."""
+def plain_number(number: complex, dtype: torch.dtype) -> Number:
+    """One of what `numbers` gave for this dtype, as a record can hold it."""
     if isinstance(number, int):
-        if dtype == torch.bool and number < 2:
-            return str(bool(number))
-        return str(number % 2 ** (8 * dtype.itemsize) if dtype in _WIDE_UNSIGNED else number)
+        return number % (1 << 8 * dtype.itemsize) if dtype in _WIDE_UNSIGNED else number
+    return number if isinstance(number, float) and math.isfinite(number) else str(number)
+
+
+def shown_number(number: complex, dtype: torch.dtype) -> str:
+    if isinstance(number, int):
+        return str(bool(number) if dtype == torch.bool and number < 2 else plain_number(number, dtype))
     return f"{number:.{17 if dtype.itemsize > 4 else 9}g}"
 
 

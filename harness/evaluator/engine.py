@@ -1,0 +1,188 @@
+"""The one way to a judge: builds run side by side, then each work waits for a turn on a device."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Self
+
+from harness.core.errors import UsageError
+from harness.core.machine import check_device_option
+from harness.evaluator.events import Listener
+from harness.evaluator.local import LocalBackend
+from harness.evaluator.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Slot, Ticket
+from harness.judge.messages import Notice, Progress, Work
+
+LEAST_WINDOW = 32  # of one caller's works that are read and not yet answered
+MOST_LOSSES = 3
+SILENCE_S = 10.0
+CLOSED = "this evaluator is closed; make a new one"
+
+
+class Engine:
+    """Safe to use from many threads. It starts nothing until `start` or its first work."""
+
+    def __init__(self, device: str = "auto", ray: str | None = None, stays_warm: bool = False) -> None:
+        check_device_option(device, on_cluster=ray is not None)
+        self.device, self._ray, self._stays_warm = device, ray, stays_warm
+        self._changed = threading.Condition()
+        self._backend: Backend | None = None
+        self._builders: ThreadPoolExecutor | None = None
+        self._threads: list[threading.Thread] = []
+        self._queue: list[Ticket] = []
+        self._batches: set[Batch] = set()
+        self._unanswered = 0
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self, for_many: bool = False) -> Backend:
+        with self._changed:
+            if self._closed:
+                raise UsageError(CLOSED)
+            if self._backend is None:
+                if self._ray is None:
+                    self._backend = LocalBackend(self.device, self._stays_warm, for_many)
+                else:
+                    from harness.evaluator.cluster import RayBackend
+
+                    self._backend = RayBackend(self._ray, self.device)
+                self._builders = ThreadPoolExecutor(self._backend.builds_at_once, "harness-build")
+            return self._backend
+
+    def run(self, works: Iterable[Work], listener: Listener) -> Generator[tuple[int, Any], None, None]:
+        """Each work's place in the list and its answer, as they finish. The list is read as far as needed."""
+        batch, works = Batch(), iter(works)
+        if not (ahead := list(itertools.islice(works, 2))):
+            return
+        backend, unanswered = self.start(for_many=len(ahead) > 1), 0
+        numbered = enumerate(itertools.chain(ahead, works))
+        try:
+            with self._changed:
+                self._batches.add(batch)
+            backend.introduce(listener)
+            while True:
+                window = max(LEAST_WINDOW, 2 * (backend.builds_at_once + len(self._threads)))
+                for place, work in itertools.islice(numbered, max(window - unanswered, 0)):
+                    self._submit(backend, Ticket(work, batch, place), alone=len(ahead) == 1)
+                    unanswered += 1
+                if not unanswered:
+                    return
+                finished = _hear(batch, listener, unanswered)
+                unanswered -= 1
+                self._count(-1)
+                if isinstance(finished.answer, Exception):
+                    raise UsageError(CLOSED) if self._closed else finished.answer
+                yield finished.place, finished.answer
+        finally:
+            batch.cancel()
+            with self._changed:
+                self._batches.discard(batch)
+                self._queue[:] = [ticket for ticket in self._queue if ticket.batch is not batch]
+                self._unanswered -= unanswered
+
+    def close(self) -> None:
+        """Returns when every process that it started is gone."""
+        with self._changed:
+            self._closed = True
+            for batch in self._batches:
+                batch.cancel()
+                batch.events.put(Finished(0, Cancelled()))
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+        if self._backend and self._builders:
+            self._backend.close()
+            self._builders.shutdown(cancel_futures=True)
+
+    def _count(self, change: int) -> None:
+        with self._changed:
+            self._unanswered += change
+
+    def _submit(self, backend: Backend, ticket: Ticket, alone: bool) -> None:
+        # With nothing beside it, a build gains nothing from being done ahead, and its import is done twice.
+        beside_others = not alone or self._unanswered or len(ticket.work.requests) > 1
+        ahead = beside_others and backend.needs_building(ticket.work)
+        with self._changed:
+            if self._closed or self._builders is None:
+                raise UsageError(CLOSED)
+            self._unanswered += 1
+            for slot in backend.new_slots(self._unanswered):
+                self._threads.append(threading.Thread(target=self._serve, args=[slot], daemon=True))
+                self._threads[-1].start()
+            if ahead:
+                self._builders.submit(self._build, backend, ticket)
+            else:
+                self._enqueue(ticket)
+
+    def _build(self, backend: Backend, ticket: Ticket) -> None:
+        try:
+            with suppress(UsageError, OSError):  # its own turn will meet the same, and say so
+                backend.build(ticket.work, ticket.batch)
+            self._enqueue(ticket)
+        except Exception as error:
+            ticket.finish(error)
+
+    def _enqueue(self, ticket: Ticket) -> None:
+        with self._changed:
+            self._queue.append(ticket)
+            self._changed.notify()
+
+    def _serve(self, slot: Slot) -> None:
+        ticket = None
+        try:
+            while True:
+                slot.wait_until_ready(lambda: self._closed)
+                with self._changed:
+                    self._changed.wait_for(lambda: self._queue or self._closed)
+                    if self._closed:
+                        return
+                    self._queue.remove(ticket := _next_ticket(self._queue, ticket))
+                    waiting = [other.work for other in self._queue]
+                self._run(slot, ticket, waiting)
+        finally:
+            slot.close()
+
+    def _run(self, slot: Slot, ticket: Ticket, waiting: list[Work]) -> None:
+        try:
+            ticket.batch.pause()
+            ticket.finish(slot.run(ticket.work, ticket.batch, waiting))
+        except JudgeLost as lost:
+            ticket.losses += 1
+            if ticket.losses > MOST_LOSSES:
+                ticket.finish(UsageError(str(lost)))
+            else:
+                self._enqueue(ticket)
+        except Exception as error:
+            ticket.finish(error)
+
+
+def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
+    """Callers are served in order of arrival. One caller's works are grouped by task, as judges are."""
+    own = (ticket for ticket in waiting if ticket.batch is waiting[0].batch)
+    return next(
+        (ticket for ticket in own if last and ticket.work.task.version == last.work.task.version), waiting[0]
+    )
+
+
+def _hear(batch: Batch, listener: Listener, unanswered: int) -> Finished:
+    latest = Progress("", f"{unanswered:,} left")
+    while True:
+        try:
+            event = batch.events.get(timeout=SILENCE_S)
+        except queue.Empty:
+            event = latest
+        match event:
+            case Finished():
+                return event
+            case Notice():
+                listener.notify(event.message)
+            case Progress():
+                latest = event
+                listener.progress(event.submission, event.step)

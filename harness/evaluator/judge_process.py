@@ -1,0 +1,104 @@
+"""A judge as its evaluator sees it. The task's code may crash it or hang it, and harms nothing else."""
+
+import contextlib
+import os
+import signal
+import socket
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from harness.core.errors import Failure
+from harness.core.machine import DeviceChoice
+from harness.core.model import Verdict
+from harness.core.sources import origins_in
+from harness.core.tracebacks import Place, describe_exit, locate_in_dump
+from harness.evaluator.nurseries import STDERR, Nurseries
+from harness.evaluator.tickets import POLL_S, Batch
+from harness.judge.messages import Progress, Settings, Work
+from harness.judge.task_status import TaskCall, read_call, read_dump
+from harness.judge.worker_process import SHOW_STACK_WAIT_S
+from harness.sandbox.keeper import Program
+from harness.task.loading import Task
+from harness.worker.protocol import SHOW_STACK_SIGNAL
+
+
+class JudgeDied(Exception):
+    """With the task's failure, and whether it may as well have been something else that ended the judge."""
+
+    def __init__(self, failure: Failure, in_doubt: bool) -> None:
+        self.failure, self.in_doubt = failure, in_doubt
+
+
+class JudgeProcess:
+    def __init__(
+        self, nurseries: Nurseries, device: DeviceChoice, libraries: dict[str, str], cache: Path
+    ) -> None:
+        self._device = device
+        self._task: Task | None = None
+        with contextlib.ExitStack() as opened:
+            folder = self._task_folder = Path(
+                opened.enter_context(tempfile.TemporaryDirectory(prefix="kernel-harness-"))
+            )
+            spares = tempfile.TemporaryDirectory(prefix="spares-", dir=cache, ignore_cleanup_errors=True)
+            opened.callback(spares.cleanup)
+            self._status = opened.enter_context(tempfile.TemporaryFile()).fileno()
+            workers = nurseries.for_workers(on_cpu=device.info.kind == "cpu")
+            ours, theirs = socket.socketpair()
+            self._channel = opened.enter_context(Connection(ours.detach()))
+            with theirs:
+                fds = theirs.fileno(), self._status, workers.orders.fileno()
+                self._child = nurseries.root().spawn(Program("harness.judge.server:serve"), STDERR, *fds)
+            opened.callback(self._child.close)
+            with contextlib.suppress(ConnectionError):  # its first work will find that it has died
+                self._channel.send(
+                    Settings(
+                        device, libraries, cache, Path(spares.name), folder, dict(os.environ), Path.cwd()
+                    )
+                )
+            self.close = opened.pop_all().close
+
+    def can_judge(self, task: Task) -> bool:
+        ours = self._task or task
+        return (ours.version, ours.origin) == (task.version, task.origin) and not self._child.has_ended()
+
+    def ask(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+        self._task, limit_s = work.task, work.options.task_call_s(work.task)
+        with contextlib.suppress(EOFError, ConnectionError):
+            self._channel.send((work, more_to_come))
+            while True:
+                batch.pause()
+                if self._channel.poll(POLL_S):
+                    if not isinstance(message := self._channel.recv(), Progress):
+                        return message
+                    batch.events.put(message)
+                elif self._child.has_ended():  # a child of the task's may hold the channel open
+                    break
+                elif (call := read_call(self._status)) and time.monotonic() - call.since > limit_s:
+                    raise self._overdue(work, call, limit_s)
+        raise self._crashed(work)
+
+    def _overdue(self, work: Work, call: TaskCall, limit_s: float) -> JudgeDied:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._child.pid, SHOW_STACK_SIGNAL)
+        time.sleep(SHOW_STACK_WAIT_S)
+        problem = f"still running after {limit_s:g} s; look for an endless loop, or raise --timeout"
+        return JudgeDied(self._failure(work, call, problem), in_doubt=False)
+
+    def _crashed(self, work: Work) -> JudgeDied:
+        code, call = self._child.exit_code(), read_call(self._status)
+        problem = f"its process {'ended' if code is None else describe_exit(code)}"
+        from_outside = code in (None, -signal.SIGKILL, -signal.SIGTERM)
+        return JudgeDied(self._failure(work, call, problem), in_doubt=from_outside or call is None)
+
+    def _failure(self, work: Work, call: TaskCall | None, problem: str) -> Failure:
+        task = work.task
+        place = locate_in_dump(read_dump(self._status), origins_in(self._task_folder, task.sources))
+        place = place or Place(task.reference_origin)
+        message = f"{place}: the task failed{f' in {call.function}' if call else ''}: {problem}"
+        failure = Failure(Verdict.TASK_ERROR, message, **place._asdict())
+        if call and call.case is not None and work.requests:
+            case = task.cases(self._device.info.kind)[call.case]
+            return work.requests[0].in_case(failure, case, call.seed, self._device.label)
+        return failure

@@ -1,0 +1,64 @@
+"""Judging on this machine: what it has, and a slot for each of its chosen devices."""
+
+import os
+import threading
+from collections.abc import Sequence
+
+import psutil
+
+from harness.evaluator.builds import Builder
+from harness.evaluator.events import Listener
+from harness.evaluator.local_slot import LocalSlot
+from harness.evaluator.nurseries import Nurseries
+from harness.evaluator.tickets import Batch
+from harness.judge.messages import Work
+from harness.sandbox.builds import open_cache
+
+BYTES_PER_BUILD = 4 * 2**30  # nvcc and g++ side by side, each on torch's headers
+
+
+class LocalBackend:
+    def __init__(
+        self, device_option: str, stays_warm: bool, for_many: bool, on_cluster: bool = False
+    ) -> None:
+        self._device_option, self._stays_warm, self._on_cluster = device_option, stays_warm, on_cluster
+        self._cache = open_cache()
+        self._nurseries = Nurseries(preloads_triton=stays_warm or for_many)
+        cores, room = len(os.sched_getaffinity(0)), psutil.virtual_memory().available // BYTES_PER_BUILD
+        self.builds_at_once = max(min(cores, room), 1)
+        self._surveying = threading.Lock()
+        self._slots: list[LocalSlot] = []
+        self._slots_given = False
+
+    def slots(self) -> list[LocalSlot]:
+        """The first call waits for torch's import."""
+        with self._surveying:
+            if not self._slots:
+                machine = self._nurseries.survey(self._device_option)
+                builders = (
+                    Builder(self._nurseries, self._cache, device, machine.libraries, self.builds_at_once)
+                    for device in machine.devices
+                )
+                self._slots = [LocalSlot(builder, self._stays_warm, self._on_cluster) for builder in builders]
+            return self._slots
+
+    def has_gpu(self) -> bool:
+        return self.slots()[0].device.info.kind == "cuda"
+
+    def introduce(self, listener: Listener) -> None:
+        listener.started([slot.device.info for slot in self.slots()])
+
+    def new_slots(self, wanted: int) -> Sequence[LocalSlot]:
+        given, self._slots_given = self._slots_given, True
+        return [] if given else self.slots()
+
+    def needs_building(self, work: Work) -> bool:
+        slot = self.slots()[0]  # cards of another model build in their own turn
+        return any(map(slot.builder.needs_extensions, slot.will_run([work])))
+
+    def build(self, work: Work, batch: Batch) -> None:
+        slot = self.slots()[0]
+        slot.builder.build_extensions(slot.will_run([work]), batch)
+
+    def close(self) -> None:
+        self._nurseries.close()

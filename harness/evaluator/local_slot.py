@@ -1,0 +1,121 @@
+"""One device of this machine. Its judge stays until the task changes, and is started again if it dies."""
+
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
+
+from harness.core.errors import Failure
+from harness.core.model import Run, Verdict
+from harness.evaluator.builds import Builder, hint_if_slow
+from harness.evaluator.judge_process import JudgeDied, JudgeProcess
+from harness.evaluator.record import make_record
+from harness.evaluator.tickets import POLL_S, Batch
+from harness.evaluator.unchanged import machine_fingerprint, setup_hash
+from harness.judge.messages import CaseReport, CheckCase, Evaluate, Outcome, Work
+from harness.judge.request import RunRequest
+from harness.sandbox.builds import NO_ROOM, full_cache, prune_cache
+from harness.sandbox.claims import take_turn
+from harness.sandbox.nursery import CannotStart
+from harness.submission.requirements import check_can_run
+
+
+class LocalSlot:
+    def __init__(self, builder: Builder, stays_warm: bool, on_cluster: bool) -> None:
+        self.builder, self.device, self._libraries = builder, builder.device, builder.libraries
+        self._stays_warm, self._on_cluster = stays_warm, on_cluster
+        self._fingerprint = machine_fingerprint(self.device, self._libraries, on_cluster)
+        self._judge: JudgeProcess | None = None
+
+    def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
+        """A judge is started in its first turn, since that disturbs whoever is timing on the device."""
+
+    def will_run(self, works: Iterable[Work]) -> list[RunRequest]:
+        """Without those that are unchanged or cannot run here."""
+        due = []
+        for request in (request for work in works for request in work.requests):
+            with suppress(Failure):
+                check_can_run(request.submission, self.device.info, self._libraries)
+                due += [] if self._standing_run(request) else [request]
+        return due
+
+    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+        work.options.select(work.task, self.device.info.kind)  # refuses a wrong --case
+        if isinstance(work, Evaluate) and (standing := self._standing_run(work.request)):
+            return standing
+        try:
+            for request in work.requests:
+                check_can_run(request.submission, self.device.info, self._libraries)
+            answer = self._in_turn(work, batch, waiting)
+        except Failure as failure:
+            if isinstance(work, CheckCase):
+                return CaseReport(faults=[failure.message])
+            if not isinstance(work, Evaluate):
+                raise
+            answer = Outcome(failure.adding())
+        if not isinstance(work, Evaluate):
+            return answer
+        assert isinstance(answer, Outcome)
+        hint_if_slow(work.request, answer.build_s, batch)
+        prune_cache(self.builder.cache)
+        node = platform.node() if self._on_cluster else None
+        return make_record(
+            work.request, answer, self.device.info, self._libraries, self._setup(work.request), node
+        )
+
+    def close(self) -> None:
+        if self._judge:
+            self._judge.close()
+        self._judge = None
+
+    def _setup(self, request: RunRequest) -> str:
+        return setup_hash(self._fingerprint, request.task, request.options)
+
+    def _standing_run(self, request: RunRequest) -> Run | None:
+        return next((run for run in request.earlier if run.setup == self._setup(request)), None)
+
+    def _in_turn(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+        has_own_core = self._on_cluster and self.device.info.kind == "cpu"
+        more_to_come = self._stays_warm or any(other.task.version == work.task.version for other in waiting)
+        with nullcontext() if has_own_core else take_turn(self.device, batch.notify, batch.pause):
+            try:
+                self.builder.rehearse(lambda: self.will_run([work, *waiting]), batch)
+                return self._ask_twice(work, batch, more_to_come)
+            except OSError as error:
+                if error.errno not in NO_ROOM:
+                    raise
+                raise full_cache(self.builder.cache) from None
+
+    def _ask_twice(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+        """The second time with a new judge, unless the first plainly died of its task."""
+        try:
+            try:
+                return self._ask(work, batch, more_to_come)
+            except (JudgeDied, CannotStart) as error:
+                if isinstance(error, JudgeDied) and not error.in_doubt:
+                    raise
+            batch.pause(POLL_S)  # for word of whatever else died with it
+            return self._ask(work, batch, more_to_come)
+        except JudgeDied as death:
+            raise death.failure from None
+
+    def _ask(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+        if not (self._judge and self._judge.can_judge(work.task)):
+            self.close()
+            self._judge = JudgeProcess(
+                self.builder.nurseries, self.device, self._libraries, self.builder.cache
+            )
+        sound = False
+        try:
+            if isinstance(answer := self._judge.ask(work, batch, more_to_come), Exception):
+                raise answer
+            sound = not _blames_task(answer)  # a task's fault may have broken the judge's CUDA context
+            return answer
+        finally:
+            if not sound:
+                self.close()
+
+
+def _blames_task(answer: object) -> bool:
+    if isinstance(answer, Outcome):
+        return answer.failure is not None and answer.failure.verdict == Verdict.TASK_ERROR
+    return isinstance(answer, CaseReport) and bool(answer.faults)

@@ -1,0 +1,84 @@
+"""Work on its way to a judge, and what a back end must offer to carry it there."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from harness.evaluator.events import Listener
+from harness.judge.messages import Notice, Progress, Work
+
+POLL_S = 0.1
+
+
+class Cancelled(Exception):
+    """Nobody waits for this work any more."""
+
+
+class JudgeLost(Exception):
+    """Through no fault of the work, which can go to another judge. The message is for when it cannot."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    place: int
+    answer: object  # an exception is raised in the caller
+
+
+class Batch:
+    """One caller's works, whose events it reads in its own thread."""
+
+    def __init__(self) -> None:
+        self.events: queue.SimpleQueue[Progress | Notice | Finished] = queue.SimpleQueue()
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def pause(self, seconds: float = 0.0) -> None:
+        """Every wait on a batch's behalf goes through here, so that it can be given up."""
+        if self._cancelled.wait(seconds):
+            raise Cancelled
+
+    def notify(self, message: str) -> None:
+        self.events.put(Notice(message))
+
+
+@dataclass(eq=False)
+class Ticket:
+    work: Work
+    batch: Batch
+    place: int
+    losses: int = 0
+
+    def finish(self, answer: object) -> None:
+        self.batch.events.put(Finished(self.place, answer))
+
+
+class Slot(Protocol):
+    """One device, which does one work at a time."""
+
+    def wait_until_ready(self, is_closed: Callable[[], bool]) -> None: ...
+
+    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+        """`waiting` is what else is in the queue."""
+
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    builds_at_once: int
+
+    def introduce(self, listener: Listener) -> None:
+        """Wait until it is up, and say what it has."""
+
+    def new_slots(self, wanted: int) -> Sequence[Slot]:
+        """Any that it has not given yet, towards this many in all."""
+
+    def needs_building(self, work: Work) -> bool: ...
+
+    def build(self, work: Work, batch: Batch) -> None: ...
+
+    def close(self) -> None:
+        """Whatever waits on it then fails."""

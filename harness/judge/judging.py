@@ -1,0 +1,188 @@
+"""One submission from a fresh worker to a verdict, or several to a comparison."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import torch
+
+from harness.core.errors import Failure
+from harness.core.model import CaseResult, Mode, Verdict
+from harness.core.text import both_ends, count, memory_size
+from harness.devices.base import Device
+from harness.judge.case_runner import CaseRunner
+from harness.judge.messages import Outcome, Settings
+from harness.judge.request import RunRequest
+from harness.judge.sampling import time_case
+from harness.judge.task_code import TaskCode
+from harness.judge.timing.summary import EmptyWindows
+from harness.judge.worker_process import WorkerProcess
+from harness.judge.workers import Workers
+from harness.ranking.ratios import Comparison, paired_ratio
+from harness.sandbox.builds import NO_ROOM, BuildFolder, claim_folder, full_cache
+from harness.submission.files import Submission
+from harness.task.seeds import secret_seed
+
+MAX_OUTPUT_CHARACTERS = 8000  # in a record; the log keeps more
+MAX_PARSED_BYTES = 2**18
+CROWDED_SHARE = 0.75  # with less of a card's memory free than this, other programs hold it
+_LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
+
+
+class Judge:
+    def __init__(
+        self,
+        code: TaskCode,
+        device: Device,
+        workers: Workers,
+        settings: Settings,
+        tell: Callable[[str, str], None],
+    ) -> None:
+        self.code, self.device = code, device
+        self._workers, self._settings, self._tell = workers, settings, tell
+        self._empty_windows = EmptyWindows()
+
+    def evaluate(self, request: RunRequest) -> Outcome:
+        for _ in range(2):  # a worker that is killed once may be the victim of another program's memory
+            outcome = Outcome()
+            try:
+                with self._loaded(request, outcome) as runner:
+                    outcome.message = self._run_cases(request, runner, outcome.cases)
+            except Failure as failure:
+                outcome.failure = failure.adding()
+            if not outcome.was_killed:
+                break
+        if outcome.output and not request.options.ranks:
+            outcome.message += f"; its output is in {outcome.log}"
+        return outcome
+
+    def compare(self, requests: Sequence[RunRequest]) -> list[Comparison]:
+        """In each round all get the same input, so they share a seed."""
+        task, device = self.code.task, self.device.info
+        options = replace(requests[0].options, seed=secret_seed(task.habits.seed_bits, task.spec.case_seed))
+        cases, names = options.select(task, device.kind), [request.submission.name for request in requests]
+        results: list[list[CaseResult]] = []
+        failure = None
+        with ExitStack() as stack:
+            try:
+                runners = [
+                    stack.enter_context(self._loaded(replace(request, options=options), Outcome()))
+                    for request in requests
+                ]
+                for case in (case for case in cases if case.role != "test" or len(cases) == 1):
+                    for request, runner in zip(requests, runners, strict=True):
+                        self._tell(request.submission.name, f"{case}: first call")
+                        runner.begin(case)
+                        if runner.interpreted:
+                            why = f"{request.submission.origin} uses Triton; timing it needs a GPU"
+                            raise Failure(Verdict.SKIPPED, why)
+                    self._tell(names[-1], f"timing {case}")
+                    results.append(time_case(runners))
+            except Failure as error:
+                failure = error  # raised outside, or every worker would take it for its own
+        if failure:
+            raise failure
+        return [
+            Comparison(
+                task.name,
+                device.name,
+                names[0],
+                name,
+                stored=False,
+                cases=tuple(
+                    paired_ratio(each[0].args, each[0].samples_us, each[side].samples_us) for each in results
+                ),
+            )
+            for side, name in enumerate(names[1:], 1)
+        ]
+
+    def _run_cases(self, request: RunRequest, runner: CaseRunner, timed: list[CaseResult]) -> str:
+        name, options, checked = request.submission.name, request.options, 0
+        for case in options.select(request.task, self.device.info.kind):
+            if case.role != "test" and runner.interpreted:
+                break
+            self._tell(name, f"{case}: first call, which may build for {request.limits.build_s:g} s")
+            runner.begin(case)
+            self._tell(name, f"{'testing' if case.role == 'test' else 'timing'} {case}")
+            if case.role == "test" or runner.interpreted or options.mode == Mode.TEST:
+                runner.call(poison=True)  # the first call alone would pass a kernel that is right only once
+                checked += 1
+            else:
+                timed += time_case([runner])
+        if runner.interpreted:
+            timed.clear()
+            return f"passed {count(checked, 'case')} in Triton's interpreter; timing it needs a GPU"
+        return "" if timed and options.ranks else f"passed {count(checked + len(timed), 'case')}"
+
+    @contextmanager
+    def _loaded(self, request: RunRequest, outcome: Outcome) -> Iterator[CaseRunner]:
+        """A fresh worker that has imported the submission. What it leaves is put in `outcome`."""
+        self.code.check_functions()
+        settings = self._settings
+        with claim_folder(settings.cache, request.build_key(self.device.info, settings.libraries)) as folder:
+            if request.lineage:
+                # The worker then drops the kernels in these. It is confined, so a planted link leads nowhere.
+                folder.keep_only("extensions", "triton")
+            folder.open()
+            parses = _parses(request.submission)
+            worker = self._workers.take(folder) if parses else self._workers.take_without_gpu(folder)
+            runner, failure = CaseRunner(self.code, self.device, worker, request), None
+            try:
+                if parses and request.options.mode != Mode.TEST:
+                    runner.calibrate(self._empty_windows)
+                self._tell(request.submission.name, "importing")
+                worker.load(request)
+                self._workers.wait_for_retired()
+                yield runner
+            except Failure as error:
+                failure = error.adding()
+            finally:
+                self._workers.retire(worker)
+                runner.close()
+            log = folder.read_log()
+            outcome.output, outcome.log = both_ends(log, MAX_OUTPUT_CHARACTERS), str(folder.log)
+            outcome.build_s, outcome.was_killed = worker.build_s, worker.was_killed
+            if failure and failure.verdict.blames_submission:
+                failure = self._machines_fault(failure, worker, folder, log) or _with_log(
+                    failure, folder, log
+                )
+            out_of_room = failure and failure.details.stage == "machine"  # it may hold torn files
+            folder.close(reusable=not (worker.was_cut_short or out_of_room))
+        if failure:
+            raise failure
+
+    def _machines_fault(
+        self, failure: Failure, worker: WorkerProcess, folder: BuildFolder, log: str
+    ) -> Failure | None:
+        if failure.verdict not in _LOG_HELPS:
+            return None
+        # A compiler frees its files when it fails, so its own word counts too. Forging it gains a skip.
+        if not folder.has_room() or any(os.strerror(code) in failure.message + log for code in NO_ROOM):
+            return full_cache(self._settings.cache)
+        if worker.ran_out_of_gpu_memory:
+            self._workers.wait_for_retired()
+            free, total = self.device.free_bytes(), torch.cuda.mem_get_info()[1]
+            if free < CROWDED_SHARE * total:
+                room = f"only {memory_size(free)} of the card's {memory_size(total)} is free"
+                why = f"ran out of memory, and {room}; close the other programs that use it"
+                return Failure(Verdict.SKIPPED, why, stage="machine")
+        return None
+
+
+def _with_log(failure: Failure, folder: BuildFolder, log: str) -> Failure:
+    return failure.adding(f"\nFull log: {folder.log}" if log or failure.verdict in _LOG_HELPS else "")
+
+
+def _parses(submission: Submission) -> bool:
+    """A guess, which saves starting CUDA for a syntax error. The worker gives the verdict."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if len(submission.entry.content) <= MAX_PARSED_BYTES:
+                compile(submission.entry.content, "", "exec", dont_inherit=True)
+    except SyntaxError:
+        return False
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return True

@@ -1,0 +1,105 @@
+"""What an evaluator and its judge say to each other. Both are trusted, so all of it is pickled."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.core.errors import Failure
+from harness.core.machine import DeviceChoice
+from harness.core.model import CaseResult
+from harness.judge.request import Options, RunRequest
+from harness.task.loading import Case, Task
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A judge's first message. The environment comes this way so that no nursery ever holds it."""
+
+    device: DeviceChoice
+    libraries: dict[str, str]
+    cache: Path
+    spares: Path  # in the cache, for the folders of workers that have no submission yet
+    task_folder: Path  # an empty one, to stage the task in
+    environment: dict[str, str]
+    working_folder: Path
+
+
+# Work, and what each kind is answered with
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Answered by an `Outcome`, from which the evaluator makes a `Run`."""
+
+    request: RunRequest
+
+    @property
+    def requests(self) -> tuple[RunRequest, ...]:
+        return (self.request,)
+
+    @property
+    def task(self) -> Task:
+        return self.request.task
+
+    @property
+    def options(self) -> Options:
+        return self.request.options
+
+
+@dataclass(frozen=True)
+class Compare:
+    """Answered by a `Comparison` for each request after the first, or by a `Failure`."""
+
+    requests: tuple[RunRequest, ...]
+
+    @property
+    def task(self) -> Task:
+        return self.requests[0].task
+
+    @property
+    def options(self) -> Options:
+        return self.requests[0].options
+
+
+@dataclass(frozen=True)
+class CheckCase:
+    """Answered by a `CaseReport`."""
+
+    task: Task
+    case: Case
+    options: Options = field(default_factory=Options)
+    requests: tuple[RunRequest, ...] = ()
+
+
+Work = Evaluate | Compare | CheckCase
+
+
+@dataclass
+class Outcome:
+    failure: Failure | None = None
+    message: str = ""  # of an accepted run
+    cases: list[CaseResult] = field(default_factory=list)
+    output: str = ""
+    log: str | None = None
+    build_s: float = 0.0
+    was_killed: bool = False  # the worker, by SIGKILL
+
+
+@dataclass
+class CaseReport:
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: str = ""
+
+
+# Said along the way
+
+
+@dataclass(frozen=True)
+class Progress:
+    submission: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str

@@ -1,0 +1,95 @@
+"""What a judge is asked to run, and how."""
+
+import math
+import shlex
+import sys
+from dataclasses import dataclass
+
+from harness.core.errors import Failure, UsageError
+from harness.core.model import DeviceInfo, Mode, Run, Verdict
+from harness.core.sources import content_hash
+from harness.submission.files import Submission
+from harness.task.loading import Case, Task
+from harness.task.seeds import LARGEST_SEED
+
+MAX_TIMEOUT_S = 1e6
+LEAST_TASK_CALL_S = 5.0  # so that a strict limit on a submission does not fail a sound task
+
+
+@dataclass(frozen=True)
+class Limits:
+    run_s: float  # all of the worker's turns together, but for those that may build
+    build_s: float  # each turn that may build
+
+
+@dataclass(frozen=True)
+class Options:
+    mode: Mode = Mode.RANKED
+    case: int | None = None
+    seed: int | None = None
+    timeout_s: float | None = None
+    build_timeout_s: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
+            raise UsageError(f"--seed: expected 0 to {LARGEST_SEED}, got {self.seed}")
+        for flag, seconds in (("--timeout", self.timeout_s), ("--build-timeout", self.build_timeout_s)):
+            if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= MAX_TIMEOUT_S):
+                raise UsageError(
+                    f"{flag}: expected seconds above 0 and up to {MAX_TIMEOUT_S:,.0f}, got {seconds:g}"
+                )
+
+    @property
+    def ranks(self) -> bool:
+        return self.mode == Mode.RANKED and self.case is None and self.seed is None
+
+    def limits(self, task: Task) -> Limits:
+        run_s = task.spec.test_timeout if self.mode == Mode.TEST else task.spec.ranked_timeout
+        return Limits(self.timeout_s or run_s, self.build_timeout_s or task.spec.build_timeout)
+
+    def task_call_s(self, task: Task) -> float:
+        """The limit on each call of the task's own code."""
+        return max(self.limits(task).run_s, self.build_timeout_s or 0.0, LEAST_TASK_CALL_S)
+
+    def select(self, task: Task, device_kind: str) -> list[Case]:
+        cases = task.cases(device_kind)
+        if self.case is None:
+            return [case for case in cases if case.role == "test" or self.mode == Mode.RANKED]
+        if not 0 <= self.case < len(cases):
+            raise UsageError(
+                f"--case {self.case}: {task.name} has cases 0 to {len(cases) - 1} on this device"
+            )
+        return [cases[self.case]]
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """It holds every file's content, so a judge reads nothing of the caller's."""
+
+    task: Task
+    submission: Submission
+    options: Options = Options()
+    author: str = ""
+    earlier: tuple[Run, ...] = ()  # runs of this very source that stand if the judge's set-up is theirs
+    lineage: str | None = None  # names a build folder in which each version builds on the one before
+
+    @property
+    def limits(self) -> Limits:
+        return self.options.limits(self.task)
+
+    def build_key(self, device: DeviceInfo, libraries: dict[str, str]) -> str:
+        parts = (self.lineage or self.submission.source_hash, self.task.version, device.name, sys.prefix)
+        return content_hash({"build": ascii((parts, libraries)).encode()})
+
+    def in_case(self, failure: Failure, case: Case, seed: int | None, device_label: str) -> Failure:
+        """The failure with the case that it belongs to, and how to get it again."""
+        command = ["harness", "eval", self.submission.origin, "--task", self.task.origin]
+        command += ["--device", device_label, "--case", str(case.number)]
+        command += [] if seed is None else ["--seed", str(seed)]
+        return failure.adding(
+            "" if failure.verdict == Verdict.SKIPPED else f"\nIn {case}. To reproduce: {shlex.join(command)}",
+            stage="test" if case.role == "test" else "benchmark",
+            case=case.number,
+            args=case.args,
+            seed=seed,
+        )

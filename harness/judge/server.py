@@ -1,0 +1,83 @@
+"""A judge's process. It serves one task on one device, so nothing that a task does can reach another."""
+
+import faulthandler
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+
+from harness.core.errors import Failure, UsageError
+from harness.core.model import Verdict
+from harness.core.tracebacks import summarise
+from harness.devices.survey import open_device
+from harness.judge.checking.task_check import check_case
+from harness.judge.judging import Judge
+from harness.judge.messages import CheckCase, Compare, Evaluate, Progress, Settings, Work
+from harness.judge.task_code import is_out_of_memory, open_task_code
+from harness.judge.task_status import TaskStatus
+from harness.judge.workers import Workers
+from harness.sandbox.nursery import Nursery
+from harness.worker.protocol import SHOW_STACK_SIGNAL
+
+
+def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
+    channel, status = Connection(channel_fd), TaskStatus(status_fd)
+    faulthandler.enable(status_fd)
+    faulthandler.register(SHOW_STACK_SIGNAL, status_fd)
+    settings: Settings = channel.recv()
+    os.environ.update(settings.environment)
+    os.chdir(settings.working_folder)
+    sys.dont_write_bytecode = True
+    workers = Workers(Nursery(socket.socket(fileno=nursery_fd)), settings.spares, settings.device.identity)
+    judge: Judge | None = None
+    with ExitStack() as opened, suppress(EOFError, ConnectionError):
+        while True:
+            work, more_to_come = channel.recv()
+            status.case = status.seed = None
+            try:
+                if judge is None:
+                    if work.requests:
+                        workers.start_spare()  # its start of CUDA overlaps our own
+                    device = open_device(settings.device)
+                    code = opened.enter_context(
+                        open_task_code(work.task, device, settings.task_folder, status)
+                    )
+                    judge = Judge(code, device, workers, settings, _teller(channel))
+                judge.code.task, workers.keeps_a_spare = work.task, more_to_come  # its limits may differ
+                answer = _answer(judge, work)
+                with suppress(RuntimeError):  # the task's own kernel may have broken the context
+                    judge.device.free_bytes()  # a judge that stays warm must not sit on the card's memory
+            except (Failure, UsageError, OSError) as error:
+                answer = error
+            except Exception as error:
+                answer = _own_fault(work, error)
+            channel.send(answer)
+
+
+def _teller(channel: Connection) -> Callable[[str, str], None]:
+    return lambda submission, step: channel.send(Progress(submission, step))
+
+
+def _answer(judge: Judge, work: Work) -> object:
+    match work:
+        case Evaluate():
+            return judge.evaluate(work.request)
+        case Compare():
+            return judge.compare(work.requests)
+        case CheckCase():
+            return check_case(judge.code, work.case)
+
+
+def _own_fault(work: Work, error: Exception) -> Failure:
+    """Only the task's code shares this process, and it can break ours, say by patching torch."""
+    if is_out_of_memory(error):
+        return Failure(Verdict.SKIPPED, "the device has too little free memory to start", stage="machine")
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return Failure(
+        Verdict.TASK_ERROR,
+        f"{work.task.origin}: the judge failed in its own {where.name}: {summarise(error)}\n"
+        "Look for what the task changes in torch or leaves on the GPU. If nothing, report this as a bug",
+    )

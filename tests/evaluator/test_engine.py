@@ -1,0 +1,89 @@
+"""The order in which works get their turns, on stand-in devices."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from harness.core.errors import UsageError
+from harness.evaluator import engine
+from harness.evaluator.events import Listener
+from harness.evaluator.tickets import JudgeLost
+from tests.support import wait_until
+
+
+def work(name, task="t", act=lambda: None, build=None):
+    return SimpleNamespace(
+        name=name, task=SimpleNamespace(version=task), requests=[name], act=act, build=build
+    )
+
+
+@pytest.fixture
+def make_engine(monkeypatch):
+    def run(work, batch, waiting):
+        work.act()
+        return work.name
+
+    def make(devices):
+        slots = [SimpleNamespace(run=run, wait_until_ready=bool, close=bool) for _ in range(devices)]
+        backend = SimpleNamespace(
+            builds_at_once=2,
+            introduce=bool,
+            close=bool,
+            new_slots=lambda wanted: [slots.pop() for _ in list(slots)],
+            needs_building=lambda work: work.build,
+            build=lambda work, batch: work.build(),
+        )
+        monkeypatch.setattr(engine, "LocalBackend", lambda *_: backend)
+        return engine.Engine()
+
+    return make
+
+
+def names(started, works):
+    return [name for _, name in started.run(works, Listener())]
+
+
+def test_every_device_is_used(make_engine):
+    together = threading.Barrier(3, timeout=30)
+    with make_engine(3) as started:
+        assert sorted(names(started, [work(n, act=together.wait) for n in range(9)])) == list(range(9))
+
+
+def test_builds_overlap_each_other_and_the_judging(make_engine):
+    together = threading.Barrier(3, timeout=30)
+    works = [work("a", build=together.wait), work("b", build=together.wait), work("c", act=together.wait)]
+    with make_engine(1) as started:
+        assert sorted(names(started, works)) == ["a", "b", "c"]
+
+
+def test_callers_go_in_order_of_arrival_and_each_ones_works_by_task(make_engine):
+    order, go = [], threading.Event()
+
+    def noted(name, task):
+        return work(name, task, act=lambda: (go.wait(30), order.append(name)))
+
+    with make_engine(1) as started, ThreadPoolExecutor(2) as pool:
+        pool.submit(names, started, [noted("a1", "a"), noted("b1", "b"), noted("a2", "a")])
+        wait_until(lambda: len(started._queue) == 2 and started._unanswered == 3)
+        pool.submit(names, started, [noted("a3", "a")])
+        wait_until(lambda: len(started._queue) == 3)
+        go.set()
+    assert order == ["a1", "a2", "b1", "a3"]
+
+
+def test_work_whose_judge_is_lost_is_tried_three_more_times(make_engine):
+    def losing(times):
+        left = list(range(times))
+
+        def act():
+            if left:
+                raise JudgeLost(f"lost {left.pop()}")
+
+        return [work("done", act=act)]
+
+    with make_engine(1) as started:
+        assert names(started, losing(3)) == ["done"]
+        with pytest.raises(UsageError, match="lost 0"):
+            names(started, losing(4))

@@ -1,0 +1,33 @@
+"""What was written against a release, or stored by one, still works."""
+
+import json
+import shutil
+
+import yaml
+
+from harness import api
+from tests.support import HONEST, REPOSITORY, kernel
+
+DATA = REPOSITORY / "tests" / "data"
+
+
+def test_a_program_written_against_7a55dd4(site):
+    site.add(quick=HONEST, slow=kernel("time.sleep(0.05)\nreturn ref_kernel(data)"), bad=kernel("return y"))
+    assert site.python((DATA / "program-7a55dd4.py").read_text()) == [
+        "wrong_answer submissions/grayscale/bad.py",
+        "gone.py does not exist; check the path",
+    ]
+
+
+def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
+    shutil.rmtree(site.task)
+    shutil.unpack_archive(DATA / "workspace-7a55dd4.tar.gz", site.root, filter="data")
+    written = yaml.safe_load((site.root / "leaderboard.yaml").read_bytes())
+    boards = api.boards(workspace=site.root)
+    assert sum(len(board.entries) for board in boards) == len(site.records()) == 27
+    assert {(board.method, board.stale) for board in boards} == {("context-events/1", False)}
+
+    shown = site.run("board", "--json")
+    assert not shown.stderr and len(json.loads(shown.stdout)["boards"]) == 5
+    assert yaml.safe_load((site.root / "leaderboard.yaml").read_bytes()) == written
+    assert "27 runs" in site.run("report").stdout
