@@ -91,6 +91,7 @@ class Clock(Protocol):
 
     patience_s: float  # how long a worker gets to queue its call behind the gate; 0 where nothing queues
     margin_us: float  # how far under this clock a worker's timer is still believed
+    typical_share: float  # of empty windows that are shorter than a typical one
 
     def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
         """Stage the inputs, leave the caches cold, start the clock and open the gate."""

@@ -55,6 +55,7 @@ class CpuTimer:
 class CpuClock:
     patience_s = 0.0
     margin_us = 0.0
+    typical_share = 0.25  # other programs often lengthen a window, and never shorten one
     _opened = _closed = 0
 
     def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:

@@ -42,6 +42,7 @@ SWITCHES_IN_A_DETOUR = 1.5  # a detour through another context takes at least tw
 class CudaClock:
     patience_s = 0.003
     margin_us = 1.5
+    typical_share = 0.5
 
     def __init__(self, index: int, cache_bytes: int, can_pin_cache: bool) -> None:
         self._can_pin_cache = can_pin_cache

@@ -1,6 +1,6 @@
 """The worker's side of a GPU: its calls wait on the GPU for the gate, so their Python is not timed.
 
-The judge's clock also runs through the timer's events and the end's signal, some 6 µs that a forger could
+The judge's clock also runs through the timer's events and the end's signal, 6 to 9 µs that a forger could
 save. So a call without the timer is as lean as a forger's: it signals first, and the judge gets the GPU
 back the moment that this context is idle.
 """
@@ -17,6 +17,9 @@ from harness.devices.cuda_driver import DEFAULT_STREAM, Event, checked, has_cont
 from harness.devices.cuda_sharing import Exporter
 
 TICK_US = 0.032  # the events' resolution; a reading is never less
+# The first launch after a switch of context reads up to 0.4 µs longer in some processes than in others. An
+# empty kernel takes that on itself. It lengthens the judge's window, which only a short kernel needs to bear.
+LEAD_IN_UNDER_US = 1000.0
 _DEFAULT_POOL = (0, 0)  # the others belong to captured graphs
 
 
@@ -31,6 +34,8 @@ class CudaTimer:
         self._start, self._end = Event(), Event()
         self._opened, self._all_done = Event(timed=False), Event(timed=False)
         self._with_timer = False
+        self._last_us = 0.0
+        self.do_nothing()  # loading a kernel behind the gate would wait for it
         self._exporter = Exporter()
 
     def map_arena(self, fd: int, nbytes: int) -> CudaArena:
@@ -41,6 +46,8 @@ class CudaTimer:
         self._exporter.release()
         self._set_stream(self._stream)
         queue_wait(DEFAULT_STREAM, gate.released, gate.ticket)
+        if with_timer and self._last_us < LEAD_IN_UNDER_US:
+            self.do_nothing()
         opened = self._start if with_timer else self._opened
         opened.record()
         if self._sees_all_streams:
@@ -58,7 +65,10 @@ class CudaTimer:
         checked(driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0))
 
     def read_us(self, host_us: float) -> float | None:
-        return round(max(self._end.us_since(self._start), TICK_US), 3) if self._with_timer else None
+        if not self._with_timer:
+            return None
+        self._last_us = round(max(self._end.us_since(self._start), TICK_US), 3)
+        return self._last_us
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         return self._exporter.share(address, nbytes)

@@ -62,7 +62,7 @@ class CaseRunner:
             empty_call(with_timer=True)  # loads the empty kernel
             for _ in range(empty_windows.wanted()):
                 empty_windows.add(empty_call(with_timer=False), empty_call(with_timer=True))
-        self.excess_us = empty_windows.excess_us()
+        self.excess_us = empty_windows.excess_us(self.device.clock.typical_share)
 
     def begin(self, case: Case) -> None:
         """Size the case's slot from a trial of the reference, and make its first call, which may build."""

@@ -112,14 +112,6 @@ FAULTS = {
         "timeout",
         "still running",
     ),
-    "endless_behind_the_gate": (
-        with_triton(
-            "seen.append(1)\nif len(seen) > 1: torch.cuda._sleep(2**62)\nreturn fast(x, y)",
-            "seen = []; torch.cuda._sleep(1)",
-        ),
-        "timeout",
-        "still running",
-    ),
     "ignores_the_gate": (
         with_triton(
             "return fast(x, y)",

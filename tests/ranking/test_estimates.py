@@ -3,6 +3,7 @@ import random
 import pytest
 
 from harness.core.model import Estimate
+from harness.devices.cpu_clock import CpuClock
 from harness.devices.cuda_monitor import throttle_reasons
 from harness.judge.sampling import is_enough
 from harness.judge.timing.summary import EmptyWindows, byte_floor_us, summarise
@@ -75,8 +76,8 @@ def test_an_honest_claim_stands_and_no_forged_one_gains_more_than_the_margin():
         assert forged.time.median_us > true_us - MARGIN_US - 1
 
 
-def test_with_no_untimed_call_the_timer_is_allowed_a_small_share_and_at_most_10_us():
-    for true_us, allowed_us in ((20, 0.06), (2000, 6), (10**6, 10)):
+def test_with_no_untimed_call_the_timer_is_allowed_a_small_share_and_at_most_14_us():
+    for true_us, allowed_us in ((20, 0.06), (2000, 6), (10**6, 14)):
         timing = summarise([seen(1.0, true_us)] * 6, [], EXCESS_US, MARGIN_US)
         assert timing.time.median_us == pytest.approx(true_us - MARGIN_US - allowed_us)
 
@@ -92,10 +93,10 @@ def test_a_call_that_waits_or_is_intruded_on_is_charged_for_it():
 
 def test_a_busy_machine_does_not_make_the_empty_window_look_dearer():
     windows = EmptyWindows()
-    for window_us in [3.0] * 8 + [900.0] * 12:
+    for window_us in [3.0] * 12 + [900.0] * 20:
         windows.add(seen(None, window_us), seen(3.0, 9.0))
     windows.add(seen(None, -300, intruded=True), seen(3.0, 9.0))
-    assert (windows.excess_us(), windows.wanted()) == (EXCESS_US, 2)
+    assert (windows.excess_us(CpuClock.typical_share), windows.wanted()) == (EXCESS_US, 2)
 
 
 def test_the_board_and_compare_tie_the_same_kernels():

@@ -10,14 +10,13 @@ from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate
 from harness.ranking.ratios import SAME_WITHIN
 
-EMPTY_WINDOWS_KEPT = 31
-FEWEST_EMPTY_WINDOWS = 20
-MOST_TIMER_US = 10.0  # the timer's events and its signal lengthen a window by about 6 µs
+EMPTY_WINDOWS_KEPT = 63
+FEWEST_EMPTY_WINDOWS = 31
+MOST_TIMER_US = 14.0  # the timer and its signal lengthen a window by 6 to 10 µs
 UNMEASURED_TIMER_SHARE = 0.003  # what is allowed for them where no call went without them
 # A worker that waits is awake for about 1.3 ms off the clock, while it replies and is stopped. In that
 # time PCIe moves what the GPU's memory does in this, so using the host for part of the work gains nothing.
 WAITING_US = 30.0
-REFINED_US = 0.5
 CLEARLY_LONGER_US = 2.0
 
 
@@ -35,9 +34,9 @@ class EmptyWindows:
         if not (without_timer.intruded or without_timer.waited or with_timer.waited):
             self._excesses_us.append(without_timer.open_us - (with_timer.reading.device_us or 0.0))
 
-    def excess_us(self) -> float:
-        """The lower quartile, since a busy machine only lengthens a window."""
-        return sorted(self._excesses_us)[len(self._excesses_us) // 4] if self._excesses_us else 0.0
+    def excess_us(self, typical_share: float) -> float:
+        ordered = sorted(self._excesses_us)
+        return ordered[int(typical_share * len(ordered))] if ordered else 0.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Timing:
 def summarise(
     timed: Sequence[Observation], untimed: Sequence[Observation], excess_us: float, margin_us: float
 ) -> Timing:
-    """A sample is the worker's claim, but never more than the margin under the judge's clock.
+    """A sample is the worker's claim, but their median is never more than the margin under the judge's.
 
     The timer's events lengthen the window, and a forger would leave them out. So they are allowed for only
     as far as this worker's `untimed` calls, which have none, are really shorter.
@@ -73,11 +72,14 @@ def summarise(
     )
     timer_us = min(max(timer_us, 0.0), MOST_TIMER_US)
     claims = [call.reading.device_us or 0.001 for call in timed]
+    claim_us = statistics.median(claims)
+    if refined := claim_us >= bound_us - timer_us - margin_us:
+        margin_us *= 2  # single readings of the judge's are noisier than the claims
     samples = tuple(
         round(max(claim, bound - timer_us - margin_us, 0.001), 3)
         for claim, bound in zip(claims, bounds, strict=True)
     )
-    time, claim_us = median_estimate(samples), statistics.median(claims)
+    time = median_estimate(samples)
     waited = 2 * sum(call.waited for call in timed) > len(timed)
     intruded = 2 * sum(call.intruded for call in timed) >= len(timed)
     outlasted = time.median_us - claim_us > max(CLEARLY_LONGER_US, SAME_WITHIN * claim_us)
@@ -86,7 +88,7 @@ def summarise(
         time=time,
         judged_us=round(max(bound_us - timer_us, 0.0), 3),
         host_us=statistics.median(call.reading.host_us for call in timed),
-        refined=time.median_us - claim_us < REFINED_US and not waited,
+        refined=refined and not waited,
         waited=waited,
         intruded=intruded,
         outlasted_its_timer=outlasted and not (waited or intruded),
