@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -59,9 +60,17 @@ needs_landlock = pytest.mark.skipif(
 )
 
 
-@functools.cache
 def shared_nursery():
     """It ends with this process."""
+    with _starting_the_nursery:
+        return _started_nursery()
+
+
+_starting_the_nursery = threading.Lock()  # threads that each started one would lose all but the last
+
+
+@functools.cache
+def _started_nursery():
     with contextlib.chdir(REPOSITORY):
         return start_nursery(*PRELOADED)
 

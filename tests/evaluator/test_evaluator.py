@@ -19,7 +19,9 @@ from tests.support import HONEST, Site, kernel, wait_until
 
 CASES = "tests: [{n: 5}]\nbenchmarks: [{n: 64}]\ntolerance: {atol: 1e-6}\n"
 GENERATES = "import os, time, torch\ndef generate_input(n, seed): return torch.rand(n, requires_grad=True)\n"
-SOUND = GENERATES + "def ref_kernel(x): return torch.autograd.grad((x * x).sum(), x)[0] + torch.zeros(1)\n"
+SOUND = GENERATES + (
+    "def ref_kernel(x): return torch.autograd.grad((x * x).sum(), x)[0] + torch.zeros(1, device=x.device)\n"
+)
 DOUBLES = "custom_kernel = lambda x: x * 2"
 TASKS = {
     "sound": SOUND,

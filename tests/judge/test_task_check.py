@@ -80,7 +80,7 @@ SOUND = {
     "backward": task(
         "torch.rand(n, requires_grad=True)", "torch.autograd.grad(data[0].sin().sum(), data[0])"
     ),
-    "seeds_its_own_noise": task(reference="data[0] + (torch.manual_seed(1) and torch.rand(len(data[0])))"),
+    "seeds_its_own_noise": task(reference="data[0] + (torch.manual_seed(1) and torch.rand_like(data[0]))"),
     "has_an_empty_test": (task()[0].replace("{n: 500}", "{n: 0}, {n: 1}"), task()[1]),
 }
 TOO_BIG = task(reference="torch.empty(2**46)")
