@@ -10,7 +10,7 @@ HARNESS := $(PYTHON) -m harness
 include harness/workspace.mk
 
 .PHONY: test lint images
-eval submit board compare report test lint images: $(SETUP)
+eval submit board compare report doctor test lint images: $(SETUP)
 
 help::
 	@echo 'make test                            run the tests; those that need a GPU skip without one'
@@ -40,5 +40,5 @@ lint:
 	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kernel-harness needs python3 to be 3.11 or newer")'
 	@echo 'Installing into .venv. The first time, torch is a download of several GB.' >&2
 	@python3 -m venv .venv >&2
-	@.venv/bin/python -m pip install --quiet --editable '.[dev]' >&2
+	@.venv/bin/python -m pip install --quiet --editable '.[dev]' "$$(python3 -m harness.core.driver)" >&2
 	@touch $@

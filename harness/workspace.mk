@@ -1,7 +1,7 @@
 # Thin calls of `harness`.
 HARNESS ?= harness
 
-.PHONY: help eval submit board compare report
+.PHONY: help eval submit board compare report doctor
 
 # $(call quoted,NAME): a value given on make's command line, as one word of plain text for the shell.
 # The environment is ignored, where NAME and FILE often mean something else.
@@ -17,6 +17,7 @@ help::
 	@echo 'make board [TASK=name]               show the boards'
 	@echo 'make compare A=name B=name           say whether B is faster than A'
 	@echo 'make report [OUT=folder]             write the boards, plots and sources as a static site'
+	@echo 'make doctor                          try this machine, and say how to mend what fails'
 	@echo '                                     ARGS="..." passes more flags to harness'
 
 eval:
@@ -33,3 +34,6 @@ compare:
 
 report:
 	@$(HARNESS) report $(call flag,out,OUT) $(ARGS)
+
+doctor:
+	@$(HARNESS) doctor $(ARGS)

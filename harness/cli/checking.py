@@ -2,29 +2,25 @@
 
 from collections.abc import Sequence
 
-from harness.cli.output import notify, out
+from harness.cli.output import Notices, out
 from harness.core.model import DeviceInfo
 from harness.core.text import count
 from harness.evaluator.engine import Engine
-from harness.evaluator.events import Listener
 from harness.judge.messages import CaseReport, CheckCase
 from harness.task.loading import Case, Task
 from harness.task.seeds import SEED_BITS
 from harness.views.tables import say
 
 
-class _Notices(Listener):
+class _FirstDevice(Notices):
     device: DeviceInfo
-
-    def notify(self, message: str) -> None:
-        notify(message)
 
     def started(self, devices: Sequence[DeviceInfo]) -> None:
         self.device = devices[0]
 
 
 def run_checks(engine: Engine, tasks: Sequence[Task]) -> int:
-    checked, faulty, listener = set(), set(), _Notices()
+    checked, faulty, listener = set(), set(), _FirstDevice()
     engine.start().introduce(listener)
     for task in tasks:
         say(out, f"{task.name} on {listener.device.name}", "bold")

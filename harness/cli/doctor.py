@@ -1,21 +1,39 @@
-"""What this machine can do, and the remedy for what it cannot."""
+"""What this machine can do, shown by doing it, and the remedy for what it cannot."""
 
+import secrets
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
+from harness.core.driver import why_no_gpu
 from harness.core.errors import UsageError
-from harness.core.model import ONE_STREAM_METHOD
+from harness.core.machine import DeviceChoice
+from harness.core.model import ONE_STREAM_METHOD, Run, Verdict
+from harness.core.nvcc import release, why_nvcc_is_unfit
 from harness.core.sources import shown_path
-from harness.core.text import count
-from harness.core.toolchain import BUILD_TOOLS, PROBE_TOOLS, library_versions
-from harness.devices.cuda import describe_card
-from harness.sandbox.builds import open_cache
+from harness.core.text import count, memory_size
+from harness.core.toolchain import BUILD_TOOLS, NVCC, PROBE_TOOLS
+from harness.evaluator.engine import Engine
+from harness.evaluator.events import Listener
+from harness.evaluator.local import LocalBackend
+from harness.judge.messages import Evaluate
+from harness.judge.request import RunRequest
+from harness.ranking.figures import microseconds, remarks
+from harness.sandbox.builds import full_cache, has_room, open_cache
 from harness.sandbox.landlock import isolation_level
+from harness.submission.files import submission_from_text
+from harness.submission.requirements import ON_THE_CPU
+from harness.task.loading import load_task
 from harness.workspace.folder import NO_WORKSPACE, find_workspace
+from harness.workspace.store import Store
 
 OK, LIMITED, BROKEN = "ok", "limited", "broken"
+_NEW_TASK, _TRIALS = Path(__file__).parents[1] / "new_task", Path(__file__).with_name("trials")
+_KERNELS = {
+    "PyTorch": _NEW_TASK / "submissions" / "starter.py",
+    "Triton": _TRIALS / "in_triton.py",
+    "CUDA": _TRIALS / "in_cuda.py",
+}
 
 
 class Check(NamedTuple):
@@ -24,53 +42,97 @@ class Check(NamedTuple):
     finding: str
 
 
-def examine() -> Iterator[Check]:
-    yield Check(
-        OK, "libraries", ", ".join(f"{name} {version}" for name, version in library_versions().items())
-    )
-    yield from _gpus()
-    for tool in BUILD_TOOLS + PROBE_TOOLS:
-        yield Check(LIMITED if tool.lack else OK, tool.name, tool.find() or f"not found; {tool.remedy}")
-    level = isolation_level()
-    if level.endswith("signals"):
-        yield Check(OK, "isolation", level)
-    else:
-        yield Check(
-            LIMITED, "isolation", f"{level}; Linux 6.12 with Landlock confines workers fully (docs/trust.md)"
-        )
-    try:
-        yield Check(OK, "build cache", str(open_cache()))
-    except UsageError as error:
-        yield Check(BROKEN, "build cache", str(error))
-    yield from _workspace()
+def examine(device_option: str, listener: Listener) -> Iterator[Check]:
+    with Engine(device_option) as engine:
+        yield from _workspace(listener)
+        yield _isolation()
+        for tool in BUILD_TOOLS + PROBE_TOOLS:
+            yield Check(LIMITED if tool.lack else OK, tool.name, tool.find() or f"not found; {tool.remedy}")
+        subject = "build cache"
+        try:
+            if not has_room(cache := open_cache()):
+                raise UsageError(full_cache(cache).message)
+            yield Check(OK, subject, str(cache))
+            subject = "devices"
+            backend = engine.start(for_many=True)
+            assert isinstance(backend, LocalBackend)
+            yield from _devices(backend, device_option)
+            subject = "worker"
+            yield from _trials(engine, listener)
+        except UsageError as error:
+            yield Check(BROKEN, subject, str(error))
 
 
-def _gpus() -> Iterator[Check]:
-    if not torch.cuda.is_available():
-        cause = "no NVIDIA driver or card is visible; try nvidia-smi"
-        if not torch.version.cuda:
-            cause = "this torch is built without CUDA; install a CUDA build"
-        yield Check(LIMITED, "gpu", f"{cause}. Until then, evaluations use the CPU")
-        return
-    for index in range(torch.cuda.device_count()):
-        card = describe_card(index)
-        peak = f", {card.peak_bytes_per_s / 1e9:,.0f} GB/s" if card.peak_bytes_per_s else ""
-        found = f"{card.name}, sm {card.architecture}{peak}, driver {card.driver}, {card.method}"
-        if card.method != ONE_STREAM_METHOD:
-            yield Check(OK, f"cuda:{index}", found)
-        else:
-            yield Check(LIMITED, f"cuda:{index}", f"{found}; unjoined side streams need a CUDA 12.5 driver")
-
-
-def _workspace() -> Iterator[Check]:
+def _workspace(listener: Listener) -> Iterator[Check]:
     if (workspace := find_workspace()) is None:
         yield Check(LIMITED, "workspace", NO_WORKSPACE)
         return
-    yield Check(
-        OK, "workspace", f"{shown_path(workspace.root)}, {count(len(workspace.task_names()), 'task')}"
-    )
+    try:
+        Store(workspace.root, listener.notify).check_writable()
+        tasks = count(len(workspace.task_names()), "task")
+        yield Check(OK, "workspace", f"{shown_path(workspace.root)}, {tasks}")
+    except UsageError as error:
+        yield Check(BROKEN, "workspace", str(error))
     for name in workspace.task_names():
         try:
             workspace.task(name)
         except UsageError as error:
             yield Check(BROKEN, "task", str(error))
+
+
+def _isolation() -> Check:
+    if (level := isolation_level()).endswith("signals"):
+        return Check(OK, "isolation", level)
+    remedy = "Linux 6.12 with Landlock confines workers fully (docs/trust.md)"
+    return Check(LIMITED, "isolation", f"{level}; {remedy}")
+
+
+def _devices(backend: LocalBackend, device_option: str) -> Iterator[Check]:
+    machine = backend.survey(device_option)
+    yield Check(OK, "libraries", ", ".join(f"{name} {number}" for name, number in machine.libraries.items()))
+    first = machine.devices[0].info
+    if unfit := why_nvcc_is_unfit(first.architecture, first.driver_cuda):
+        yield Check(BROKEN, "toolkit", unfit)
+    elif nvcc := NVCC.find():
+        yield Check(OK, "toolkit", "CUDA {}.{}".format(*release(nvcc)))
+    if first.kind == "cuda":
+        yield from map(_card, (backend.survey("all") if device_option == "auto" else machine).devices)
+    elif device_option == "auto":
+        cause = why_no_gpu() or "no NVIDIA card or driver was found"
+        yield Check(LIMITED, "gpu", f"{cause}. Until then, evaluations use the CPU")
+
+
+def _card(device: DeviceChoice) -> Check:
+    card = device.info
+    peak = f", {card.peak_bytes_per_s / 1e9:,.0f} GB/s" if card.peak_bytes_per_s else ""
+    size = memory_size(card.memory_bytes or 0)
+    found = f"{card.name}, sm {card.architecture}, {size}{peak}, driver {card.driver}, {card.method}"
+    if card.method != ONE_STREAM_METHOD:
+        return Check(OK, device.label, found)
+    return Check(LIMITED, device.label, f"{found}; unjoined side streams need a CUDA 12.5 driver")
+
+
+def _trials(engine: Engine, listener: Listener) -> Iterator[Check]:
+    """Each is evaluated as a submission is. Its text is new each time, so no old build answers for it."""
+    task, comment = load_task(_NEW_TASK / "task"), f"# {secrets.token_hex(8)}\n"
+    works = (
+        Evaluate(RunRequest(task, submission_from_text(name, path.read_text() + comment)))
+        for name, path in _KERNELS.items()
+    )
+    for _, run in engine.run(works, listener):
+        state, finding = _finding(run)
+        yield Check(state, f"{run.submission} kernel", finding)
+
+
+def _finding(run: Run) -> tuple[str, str]:
+    if run.score:
+        timed = f"right on {run.device.name}, in {microseconds(run.score.median_us)} µs"
+        doubts = remarks(run) if run.device.kind == "cuda" else []
+        return LIMITED if doubts else OK, "; ".join([timed, *doubts])
+    lacks = (ON_THE_CPU, *(tool.lack for tool in BUILD_TOOLS if tool.lack))
+    if run.verdict == Verdict.ACCEPTED or run.message.endswith(lacks):
+        return LIMITED, run.message
+    if run.verdict == Verdict.SKIPPED:
+        return BROKEN, run.message
+    remedy = "The kernel is sound, so mend the tool or library named above, or report this as a bug"
+    return BROKEN, f"{run.verdict}: {run.message}\n{remedy}"

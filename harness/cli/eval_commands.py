@@ -34,7 +34,8 @@ app = typer.Typer()
 @app.command("eval")
 def eval_command(
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Submissions, or folders of them. Default: all.")
+        list[Path] | None,
+        typer.Argument(help="Submissions by path or name, or folders of them. Default: all."),
     ] = None,
     task: TaskOption = None,
     mode: ModeOption = Mode.RANKED,

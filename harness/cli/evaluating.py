@@ -11,11 +11,12 @@ from rich.status import Status
 from rich.text import Text
 
 from harness import api
-from harness.cli.output import err, notify, out
+from harness.cli.output import Notices, err, notify, out
+from harness.core.driver import why_no_gpu
 from harness.core.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
+from harness.core.nvcc import why_nvcc_is_unfit
 from harness.core.text import count, one_line
 from harness.core.toolchain import BUILD_TOOLS, CXX, NINJA
-from harness.evaluator.events import Listener
 from harness.ranking.boards import build_boards
 from harness.views.documents import eval_json
 from harness.views.tables import print_board, print_result, say, summary
@@ -25,11 +26,12 @@ SPINNER_FRAMES_PER_S = 2  # on the CPU, each frame takes a core from what is tim
 LOGGED_PROGRESS_S = 10.0
 
 _CPU_NOTICE = (
-    "PyTorch submissions are timed on small cases, Triton ones are only checked, and CUDA ones are skipped."
+    "PyTorch submissions are timed on small cases, Triton ones are only checked, and CUDA ones are only "
+    "compiled, if there is an nvcc."
 )
 
 
-class Terminal(Listener):
+class Terminal(Notices):
     def __init__(self, device_option: str, as_json: bool, introduce: bool = True) -> None:
         self.selections: Sequence[Selection] = ()
         self._finished = 0
@@ -48,9 +50,6 @@ class Terminal(Listener):
     def __exit__(self, *_: object) -> None:
         self._status.stop()
 
-    def notify(self, message: str) -> None:
-        notify(message)
-
     def selected(self, selections: Sequence[Selection]) -> None:
         self.selections = selections
 
@@ -63,6 +62,10 @@ class Terminal(Listener):
         if device.kind == "cpu":
             why = "No GPU was found (see `harness doctor`)" if self._device_option == "auto" else "On the CPU"
             self._say(f"{why}: {_CPU_NOTICE}")
+            if self._device_option == "auto" and (cause := why_no_gpu()):
+                notify(cause)
+        elif unfit := why_nvcc_is_unfit(device.architecture, device.driver_cuda):
+            notify(f"CUDA submissions will be skipped: {unfit}")
         for tool in BUILD_TOOLS if device.kind == "cuda" else (NINJA, CXX):
             if tool.lack:
                 notify(f"A submission will be skipped if it {tool.lack}")

@@ -10,8 +10,11 @@ from typing import Annotated
 
 import typer
 
+import harness
 from harness.cli import board_commands, eval_commands, probe_commands, task_commands, version_commands
-from harness.cli.output import err, out
+from harness.cli.doctor import BROKEN, examine
+from harness.cli.flags import DeviceOption
+from harness.cli.output import Notices, err, out
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
 from harness.views.tables import say
@@ -32,6 +35,21 @@ app.add_typer(probe_commands.app)
 app.add_typer(task_commands.app, name="task")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(out, f"kernel-harness {harness.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Make a workspace with the bundled tasks and submissions."""
@@ -40,14 +58,14 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or em
 
 
 @app.command()
-def doctor() -> None:
-    """Show what this machine can run, and how to add what it lacks."""
-    from harness.cli.doctor import BROKEN, examine
-
-    checks = list(examine())
-    for check in checks:
-        say(out, f"{check.state:<9}{check.subject:<19}{check.finding}")
-    raise typer.Exit(2 if any(check.state == BROKEN for check in checks) else 0)
+def doctor(device: DeviceOption = "auto") -> None:
+    """Run a PyTorch, a Triton and a CUDA kernel, and say how to mend what fails."""
+    states = set()
+    for check in examine(device, Notices()):
+        finding = check.finding.replace("\n", "\n" + " " * 28)
+        say(out, f"{check.state:<9}{check.subject:<19}{finding}", "red" if check.state == BROKEN else "")
+        states.add(check.state)
+    raise typer.Exit(2 if BROKEN in states else 0)
 
 
 _REMEDIES = {

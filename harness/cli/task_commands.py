@@ -1,5 +1,6 @@
 """`harness task`."""
 
+import textwrap
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +16,7 @@ from harness.core.text import count
 from harness.evaluator.engine import Engine
 from harness.task.gpu_mode import read_competition
 from harness.task.seeds import SEED_BITS
-from harness.views.tables import print_table, say
+from harness.views.tables import say
 from harness.workspace.folder import Workspace, find_workspace, require_workspace, resolve_task
 
 app = typer.Typer(help="Work with tasks.", no_args_is_help=True, rich_markup_mode=None)
@@ -25,12 +26,11 @@ app = typer.Typer(help="Work with tasks.", no_args_is_help=True, rich_markup_mod
 def list_tasks() -> None:
     """List the workspace's tasks."""
     workspace = require_workspace()
-    rows = []
     for task in map(workspace.task, workspace.task_names()):
         cases = f"{count(len(task.spec.tests), 'test')}, {count(len(task.spec.benchmarks), 'benchmark')}"
-        rows.append((task.name, task.version, cases, task.spec.description.strip().partition("\n")[0]))
-    headers = ("task", "version", "cases", "description")
-    print_table(out, headers, rows, left=headers)
+        say(out, f"{task.name}: version {task.version}, {cases}", "bold")
+        if summary := task.spec.description.strip().partition("\n")[0]:
+            say(out, textwrap.fill(summary, out.width, initial_indent="  ", subsequent_indent="  "))
 
 
 @app.command("new")

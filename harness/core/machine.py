@@ -1,10 +1,15 @@
 """What a process that has not loaded torch knows of this machine's devices and libraries."""
 
+import math
+import os
 import re
 from dataclasses import dataclass
 
 from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo
+
+MEMORY_SETTING = "HARNESS_MEMORY_GB"
+USABLE_SHARE = 0.75  # of a card's memory. A desktop may hold the rest; with less free, the card is crowded
 
 
 @dataclass(frozen=True)
@@ -12,6 +17,7 @@ class DeviceChoice:
     label: str  # as --device names it
     identity: str  # this very card, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
     info: DeviceInfo
+    usable_bytes: float | None = None  # decides which benchmarks are run
 
 
 @dataclass(frozen=True)
@@ -27,3 +33,12 @@ def check_device_option(option: str, on_cluster: bool = False) -> None:
         )
     if on_cluster and ":" in option:
         raise UsageError(f"--device {option}: Ray chooses the card; give auto, cpu or cuda")
+
+
+def usable_bytes(device: DeviceInfo) -> float | None:
+    if not (setting := os.environ.get(MEMORY_SETTING, "").strip()):
+        return device.memory_bytes and USABLE_SHARE * device.memory_bytes
+    number = re.fullmatch(r"([0-9]*\.?[0-9]+) *(?:GB?)?", setting, re.IGNORECASE)
+    if not (number and float(number[1])):
+        raise UsageError(f"{MEMORY_SETTING}: expected gigabytes above 0, such as 6 or 7.5, got `{setting}`")
+    return min(1e9 * float(number[1]), device.memory_bytes or math.inf)

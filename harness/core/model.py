@@ -2,9 +2,11 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
+
+from harness.core.text import case_label
 
 RECORD_FORMAT = 1
 ONE_STREAM_METHOD = "judge-clock-one-stream/1"  # where the driver cannot make every stream wait
@@ -84,7 +86,9 @@ class DeviceInfo(Struct, frozen=True, kw_only=True, gc=False):
     kind: Literal["cpu", "cuda"]
     method: str
     driver: str | None = None
+    driver_cuda: int | None = None  # the major version
     architecture: int | None = None
+    memory_bytes: int | None = None
     peak_bytes_per_s: float | None = None
 
 
@@ -129,6 +133,16 @@ class FailureDetails(Struct, frozen=True, kw_only=True, gc=False):
     stricter_limit: bool = False  # it ran past a limit that was stricter than its task's
 
 
+class BoardKey(NamedTuple):
+    """Only runs that agree in this can be compared."""
+
+    task: str
+    device: str
+    task_version: str
+    method: str
+    left_out: tuple[str, ...]
+
+
 class Run(Struct, frozen=True, kw_only=True, gc=False):
     format: int
     id: str
@@ -150,11 +164,12 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     failure: FailureDetails | None = None
     output: str = ""  # what the submission printed, cut short in the middle
     log: str | None = None  # where more of it was left
+    left_out: tuple[dict[str, Any], ...] = ()  # the arguments of benchmarks that were too large for the card
 
     @property
-    def board(self) -> tuple[str, str, str, str]:
-        """Only runs that agree in this can be compared."""
-        return self.task, self.device.name, self.task_version, self.device.method
+    def board(self) -> BoardKey:
+        left_out = tuple(map(case_label, self.left_out))
+        return BoardKey(self.task, self.device.name, self.task_version, self.device.method, left_out)
 
     @property
     def counts(self) -> bool:

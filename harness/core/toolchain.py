@@ -4,6 +4,7 @@ import importlib.util
 import os
 import platform
 import shutil
+import sys
 import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,12 @@ from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
+from packaging.version import Version
+
+from harness.core.errors import UsageError
+from harness.core.nvcc import find_nvcc, release
+
+OLDEST_LIBRARIES = {"torch": "2.10", "triton": "3.6"}  # as in pyproject.toml, which `PYTHON=` passes by
 _PACKAGES = ("kernel-harness", "triton", "cuda-bindings")
 
 
@@ -27,16 +34,20 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
+def check_libraries() -> None:
+    """Without importing them."""
+    for package, oldest in OLDEST_LIBRARIES.items():
+        installed = next(iter(metadata.distributions(name=package)), None)
+        if installed and Version(installed.version).release < Version(oldest).release:
+            raise UsageError(
+                f"{sys.executable} has {package} {installed.version}, and kernel-harness needs {oldest} or "
+                f"later; run `pip install '{package}>={oldest}'`, or let `make eval` make its own .venv"
+            )
+
+
 def tool_path() -> str:
     """PATH, led by this Python's own scripts: ninja is there even when its venv is not activated."""
     return os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)))
-
-
-def find_nvcc() -> str | None:
-    """Where load_inline will look for it."""
-    if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
-        return shutil.which("nvcc", path=f"{home}/bin")
-    return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
 def _find_in_toolkit(name: str) -> str | None:
@@ -45,10 +56,16 @@ def _find_in_toolkit(name: str) -> str | None:
 
 
 def _find_disassembler(name: str) -> str | None:
-    """Triton ships one too, but it may be older than the code that nvcc makes."""
+    """Triton ships one too. Only the newer is sure to read both its code and nvcc's."""
     triton = importlib.util.find_spec("triton")
     bundled = triton and triton.origin and Path(triton.origin).parent / "backends" / "nvidia" / "bin"
-    return _find_in_toolkit(name) or (shutil.which(name, path=bundled) if bundled else None)
+    found = _find_in_toolkit(name), shutil.which(name, path=bundled) if bundled else None
+    return max(filter(None, found), key=release, default=None)
+
+
+def _find_python_headers() -> str | None:
+    header = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h")
+    return str(header) if header.exists() else None
 
 
 def _find_compiler(variable: str, *defaults: str) -> str | None:
@@ -72,7 +89,8 @@ NVCC = Tool("nvcc", find_nvcc, _GET_TOOLKIT)
 NINJA = Tool("ninja", lambda: shutil.which("ninja", path=tool_path()), "run `pip install ninja`")
 CXX = Tool("c++", lambda: _find_compiler("CXX", "g++", "c++"), "install g++, or set CXX")
 CC = Tool("cc", lambda: _find_compiler("CC", "gcc", "clang"), "install gcc, or set CC")
-BUILD_TOOLS = (NVCC, NINJA, CXX, CC)
+PYTHON_HEADERS = Tool("Python.h", _find_python_headers, "install python3-dev, or your system's python3-devel")
+BUILD_TOOLS = (NVCC, NINJA, CXX, CC, PYTHON_HEADERS)
 CUOBJDUMP = Tool("cuobjdump", partial(_find_disassembler, "cuobjdump"), _GET_TOOLKIT)
 NCU = Tool("ncu", partial(_find_in_toolkit, "ncu"), "install Nsight Compute, and put it on PATH")
 SANITIZER = Tool("compute-sanitizer", partial(_find_in_toolkit, "compute-sanitizer"), _GET_TOOLKIT)

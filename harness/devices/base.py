@@ -22,7 +22,7 @@ class Unreadable(Exception):
 class Arena(Protocol):
     """Memory that judge and worker both map. It holds nothing but the gate and the current call's buffers."""
 
-    fd: int
+    fds: Sequence[int]
     bytes: torch.Tensor
 
     def window(self, start: int, nbytes: int) -> torch.Tensor:
@@ -56,7 +56,7 @@ class SharedMemory(NamedTuple):
 class Timer(Protocol):
     """The worker's side of a device."""
 
-    def map_arena(self, fd: int, nbytes: int) -> Arena: ...
+    def map_arena(self, fds: Sequence[int], nbytes: int) -> Arena: ...
 
     def start(self, gate: Gate, with_timer: bool) -> None:
         """What is launched from now on waits for the gate. Without the timer, the end is signalled now."""

@@ -19,8 +19,8 @@ class CpuTimer:
         torch.set_num_threads(1)  # waking a thread pool would take longer than the kernels
         self._with_timer = False
 
-    def map_arena(self, fd: int, nbytes: int) -> CpuArena:
-        return CpuArena(fd, nbytes)
+    def map_arena(self, fds: Sequence[int], nbytes: int) -> CpuArena:
+        return CpuArena(fds[0], nbytes)
 
     def start(self, gate: Gate, with_timer: bool) -> None:
         self._with_timer, released = with_timer, ctypes.c_uint32.from_address(gate.released)

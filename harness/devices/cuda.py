@@ -9,40 +9,56 @@ from harness.core.model import ONE_STREAM_METHOD, Conditions, DeviceInfo
 from harness.devices.base import Clock, ReadMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_clock import CudaClock
-from harness.devices.cuda_driver import attribute, has_context_events
+from harness.devices.cuda_driver import attribute, driver_version, has_context_events, slice_uuid
 from harness.devices.cuda_monitor import Monitor
 from harness.devices.cuda_sharing import importing
 
-# Dense peak operations a second, on tensor cores for fp64, from NVIDIA's datasheets.
+# Dense peak operations a second, from NVIDIA's datasheets: fp32 without TF32, and fp64 on tensor cores. Names
+# must match whole, since a laptop's or a cut-down part's begins like the full card's.
+_A100, _H100_SXM = {"fp32": 19.5e12, "fp64": 19.5e12}, {"fp32": 67e12, "fp64": 67e12}
 _PEAK_OPERATIONS = {
-    "NVIDIA H100 80GB HBM3": {"fp32": 67e12, "fp64": 67e12},
-    "NVIDIA H200": {"fp32": 67e12, "fp64": 67e12},
+    "Tesla T4": {"fp32": 8.1e12},
+    "NVIDIA A10": {"fp32": 31.2e12},
+    "NVIDIA A40": {"fp32": 37.4e12},
+    "NVIDIA A100-PCIE-40GB": _A100,
+    "NVIDIA A100-SXM4-40GB": _A100,
+    "NVIDIA A100 80GB PCIe": _A100,
+    "NVIDIA A100-SXM4-80GB": _A100,
+    "NVIDIA L4": {"fp32": 30.3e12},
+    "NVIDIA L40S": {"fp32": 91.6e12},
+    "NVIDIA GeForce RTX 3090": {"fp32": 35.6e12},
+    "NVIDIA GeForce RTX 4090": {"fp32": 82.6e12},
+    "NVIDIA H100 PCIe": {"fp32": 51e12, "fp64": 51e12},
+    "NVIDIA H100 80GB HBM3": _H100_SXM,
+    "NVIDIA H200": _H100_SXM,
 }
 
 
-def card_identity(index: int) -> str:
-    """Needs no context, so an evaluation that waits for its turn holds none of the card's memory."""
-    return f"GPU-{torch.cuda.get_device_properties(index).uuid}"
-
-
-def describe_card(index: int) -> DeviceInfo:
-    card = torch.cuda.get_device_properties(index)
-    transfers_per_s = 2 * 1000 * attribute(index, "MEMORY_CLOCK_RATE")
-    return DeviceInfo(
-        name=card.name,
-        kind="cuda",
-        method="judge-clock/1" if has_context_events() else ONE_STREAM_METHOD,
-        driver=Monitor(card_identity(index)).driver_version(),
-        architecture=10 * card.major + card.minor,
-        peak_bytes_per_s=transfers_per_s * attribute(index, "GLOBAL_MEMORY_BUS_WIDTH") / 8 or None,
-    )
-
-
 class Card:
+    """Needs no context, so an evaluation that waits for its turn holds none of the card's memory."""
+
     def __init__(self, index: int) -> None:
-        self.info = describe_card(index)
-        self.identity = card_identity(index)
-        self.torch_device = torch.device("cuda", index)
+        self._index, self.torch_device = index, torch.device("cuda", index)
+        card = torch.cuda.get_device_properties(index)
+        is_slice = " MIG " in card.name
+        self.identity = f"MIG-{slice_uuid(index)}" if is_slice else f"GPU-{card.uuid}"
+        self._monitor = Monitor(self.identity)
+        transfers_per_s = 2 * 1000 * attribute(index, "MEMORY_CLOCK_RATE")
+        peak_bytes_per_s = transfers_per_s * attribute(index, "GLOBAL_MEMORY_BUS_WIDTH") / 8
+        self.info = DeviceInfo(
+            name=card.name,
+            kind="cuda",
+            method="judge-clock/1" if has_context_events() else ONE_STREAM_METHOD,
+            driver=self._monitor.driver_version(),
+            driver_cuda=driver_version() // 1000,
+            architecture=10 * card.major + card.minor,
+            memory_bytes=card.total_memory,
+            peak_bytes_per_s=None if is_slice else peak_bytes_per_s or None,  # a slice's share is not stated
+        )
+
+    def is_shared(self) -> bool:
+        """False in the exclusive and prohibited compute modes."""
+        return attribute(self._index, "COMPUTE_MODE") == 0
 
     def peak_operations_per_s(self, arithmetic: str) -> float | None:
         return _PEAK_OPERATIONS.get(self.info.name, {}).get(arithmetic)
@@ -52,10 +68,8 @@ class CudaDevice(Card):
     def __init__(self, index: int, label: str) -> None:
         super().__init__(index)
         self.label = label
-        self._index = index
         torch.cuda.set_device(index)
         self.cache_bytes = attribute(index, "L2_CACHE_SIZE")
-        self._monitor = Monitor(self.identity)
         self.clock: Clock = CudaClock(index, self.cache_bytes, (self.info.architecture or 0) >= 80)
 
     def new_arena(self, nbytes: int) -> CudaArena:

@@ -1,4 +1,4 @@
-"""GPU memory shared through a file descriptor.
+"""GPU memory shared through file descriptors.
 
 torch's own sharing exports a whole allocator segment, and with it the judge's neighbouring tensors.
 This allocation holds nothing else. Both sides map it on 2 MiB pages: on smaller ones a kernel that
@@ -6,6 +6,9 @@ streams gigabytes misses the TLB and reads half as slow again.
 """
 
 import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from cuda.bindings import driver
@@ -13,6 +16,7 @@ from cuda.bindings import driver
 from harness.devices.cuda_driver import checked
 
 PAGE_BYTES = 2 * 2**20
+PIECE_BYTES = 2 * 2**30  # mapped side by side, since WSL2 refuses to share one allocation of 4 GiB
 _AS_FILE = driver.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 _ON_DEVICE = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
 
@@ -32,13 +36,13 @@ def device_bytes(address: int, nbytes: int, device: torch.device) -> torch.Tenso
 
 
 class CudaArena:
-    def __init__(self, handle: object, fd: int, nbytes: int, index: int) -> None:
-        self.fd = fd
+    def __init__(self, fds: Sequence[int], nbytes: int, index: int, handles: Sequence[object]) -> None:
+        self.fds = fds
         self._nbytes = nbytes
         self._device = torch.device("cuda", index)
         self._address = int(checked(driver.cuMemAddressReserve(nbytes, PAGE_BYTES, 0, 0)))
-        checked(driver.cuMemMap(self._address, nbytes, 0, handle, 0))
-        checked(driver.cuMemRelease(handle))  # the mapping keeps the memory
+        for (start, size), handle in zip(_pieces(nbytes), handles, strict=True):
+            checked(driver.cuMemMap(self._address + start, size, 0, handle, 0))
         access = driver.CUmemAccessDesc()
         access.location.type, access.location.id = _ON_DEVICE, index
         access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
@@ -52,17 +56,17 @@ class CudaArena:
         properties.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
         properties.location.type, properties.location.id = _ON_DEVICE, index
         properties.requestedHandleTypes = _AS_FILE
-        handle = checked(driver.cuMemCreate(nbytes, properties, 0))
-        arena = cls(
-            handle, int(checked(driver.cuMemExportToShareableHandle(handle, _AS_FILE, 0))), nbytes, index
-        )
+        with _held(driver.cuMemCreate(size, properties, 0) for _, size in _pieces(nbytes)) as handles:
+            fds = [int(checked(driver.cuMemExportToShareableHandle(each, _AS_FILE, 0))) for each in handles]
+            arena = cls(fds, nbytes, index, handles)
         arena.bytes.zero_()  # these pages may have held expected outputs
         torch.cuda.synchronize()
         return arena
 
     @classmethod
-    def attach(cls, fd: int, nbytes: int, index: int) -> "CudaArena":
-        return cls(checked(driver.cuMemImportFromShareableHandle(fd, _AS_FILE)), fd, nbytes, index)
+    def attach(cls, fds: Sequence[int], nbytes: int, index: int) -> "CudaArena":
+        with _held(driver.cuMemImportFromShareableHandle(fd, _AS_FILE) for fd in fds) as handles:
+            return cls(fds, nbytes, index, handles)
 
     def window(self, start: int, nbytes: int) -> torch.Tensor:
         return device_bytes(self._address + start, nbytes, self._device)
@@ -70,6 +74,25 @@ class CudaArena:
     def close(self) -> None:
         # Unchecked: after a fault in this context every call fails, and that fault is the one to report.
         driver.cuCtxSynchronize()
-        driver.cuMemUnmap(self._address, self._nbytes)
+        for start, size in _pieces(self._nbytes):
+            driver.cuMemUnmap(self._address + start, size)
         driver.cuMemAddressFree(self._address, self._nbytes)
-        os.close(self.fd)
+        for fd in self.fds:
+            os.close(fd)
+
+
+def _pieces(nbytes: int) -> list[tuple[int, int]]:
+    return [(start, min(PIECE_BYTES, nbytes - start)) for start in range(0, nbytes, PIECE_BYTES)]
+
+
+@contextmanager
+def _held(results: Iterable[tuple[Any, ...]]) -> Iterator[list[object]]:
+    """The handles that these calls give. After that a mapping keeps the memory, or it is free again."""
+    handles: list[object] = []
+    try:
+        for result in results:
+            handles.append(checked(result))
+        yield handles
+    finally:
+        for handle in handles:
+            driver.cuMemRelease(handle)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from uuid import UUID
 
 import torch
 from cuda.bindings import driver
@@ -20,8 +21,18 @@ def checked(result: tuple[Any, ...]) -> Any:
     return values[0] if values else None
 
 
+def driver_version() -> int:
+    return int(checked(driver.cuDriverGetVersion()))
+
+
 def has_context_events() -> bool:
-    return bool(checked(driver.cuDriverGetVersion()) >= CONTEXT_EVENTS_SINCE)
+    return driver_version() >= CONTEXT_EVENTS_SINCE
+
+
+def slice_uuid(index: int) -> UUID:
+    """Of a MIG slice. In CUDA 12 the plain call gives that of its whole card."""
+    ask = driver.cuDeviceGetUuid if driver.CUDA_VERSION >= 13000 else driver.cuDeviceGetUuid_v2
+    return UUID(bytes=checked(ask(checked(driver.cuDeviceGet(index)))).bytes)
 
 
 def attribute(index: int, name: str) -> int:

@@ -5,7 +5,7 @@ save. So a call without the timer is as lean as a forger's: it signals first, an
 back the moment that this context is idle.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -16,7 +16,7 @@ from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_driver import DEFAULT_STREAM, Event, checked, has_context_events, queue_wait
 from harness.devices.cuda_sharing import Exporter
 
-TICK_US = 0.032  # the events' resolution; a reading is never less
+LEAST_US = 0.001  # two events may fall in one tick
 # The first launch after a switch of context reads up to 0.4 µs longer in some processes than in others. An
 # empty kernel takes that on itself. It lengthens the judge's window, which only a short kernel needs to bear.
 LEAD_IN_UNDER_US = 1000.0
@@ -38,8 +38,8 @@ class CudaTimer:
         self.do_nothing()  # loading a kernel behind the gate would wait for it
         self._exporter = Exporter()
 
-    def map_arena(self, fd: int, nbytes: int) -> CudaArena:
-        return CudaArena.attach(fd, nbytes, 0)
+    def map_arena(self, fds: Sequence[int], nbytes: int) -> CudaArena:
+        return CudaArena.attach(fds, nbytes, 0)
 
     def start(self, gate: Gate, with_timer: bool) -> None:
         self._with_timer = with_timer
@@ -67,7 +67,7 @@ class CudaTimer:
     def read_us(self, host_us: float) -> float | None:
         if not self._with_timer:
             return None
-        self._last_us = round(max(self._end.us_since(self._start), TICK_US), 3)
+        self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)
         return self._last_us
 
     def share(self, address: int, nbytes: int) -> SharedMemory:

@@ -2,16 +2,20 @@
 
 import os
 import re
+import warnings
 from multiprocessing.connection import Connection
 
 import torch
 
+from harness.core.driver import ask_driver
 from harness.core.errors import UsageError
-from harness.core.machine import DeviceChoice, Machine
+from harness.core.machine import DeviceChoice, Machine, usable_bytes
+from harness.core.nvcc import build_only_for
 from harness.core.toolchain import library_versions
 from harness.devices.base import Device
 from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import Card, CudaDevice
+from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 
 
 def answer(channel_fd: int) -> None:
@@ -29,7 +33,7 @@ def open_device(choice: DeviceChoice) -> Device:
     if choice.info.kind == "cpu":
         return CpuDevice()
     os.environ["CUDA_VISIBLE_DEVICES"] = choice.identity
-    os.environ.pop("CUDA_DEVICE_MAX_CONNECTIONS", None)  # the clock's streams must not share a queue
+    build_only_for(choice.info.architecture or 0)  # for a task that builds its reference
     try:
         return CudaDevice(0, choice.label)
     except RuntimeError as error:
@@ -38,13 +42,39 @@ def open_device(choice: DeviceChoice) -> Device:
 
 
 def _choose(option: str) -> tuple[DeviceChoice, ...]:
-    present = 0 if option == "cpu" or not torch.cuda.is_available() else torch.cuda.device_count()
+    present = 0 if option == "cpu" else _count_cards()
     if option in ("cpu", "auto") and not present:
-        return (DeviceChoice("cpu", "cpu", CpuDevice().info),)
+        cpu = CpuDevice().info
+        return (DeviceChoice("cpu", "cpu", cpu, usable_bytes(cpu)),)
     indices = range(present or 1) if option == "all" else list(map(int, re.findall("[0-9]+", option))) or [0]
     if max(indices) >= present:
         raise UsageError(
             f"--device {option}: torch sees no such GPU; run `harness doctor`, or use --device cpu"
         )
-    cards = {index: Card(index) for index in indices}
-    return tuple(DeviceChoice(f"cuda:{index}", card.identity, card.info) for index, card in cards.items())
+    return tuple(map(_usable_card, dict.fromkeys(indices)))
+
+
+def _count_cards() -> int:
+    with warnings.catch_warnings(action="ignore"):  # torch's own word on an old driver names no remedy
+        if torch.cuda.is_available():
+            return torch.cuda.device_count()
+    if why := why_torch_sees_none(ask_driver(), torch.version.cuda):
+        raise _unusable("this machine's GPU", why)
+    return 0
+
+
+def _usable_card(index: int) -> DeviceChoice:
+    label, card = f"cuda:{index}", Card(index)
+    if not card.is_shared():
+        raise _unusable(
+            label,
+            "its compute mode allows one context at most, and the judge and its worker each need their own. "
+            "Have its administrator run `nvidia-smi --compute-mode=DEFAULT`, or ask the scheduler for that",
+        )
+    if why := why_torch_has_no_code(card.info.architecture or 0, torch.cuda.get_arch_list(), ask_driver()):
+        raise _unusable(label, why)
+    return DeviceChoice(label, card.identity, card.info, usable_bytes(card.info))
+
+
+def _unusable(card: str, why: str) -> UsageError:
+    return UsageError(f"{card} cannot be used: {why}. To go on without it, give --device cpu")

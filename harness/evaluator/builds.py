@@ -25,9 +25,11 @@ from harness.sandbox.builds import BuildFolder, claim_folder, is_built
 from harness.sandbox.child import Child
 from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import Nursery
+from harness.submission.requirements import build_target
 
 SLOW_BUILD_S = 10.0  # without torch's headers an extension builds in less
-MOST_REHEARSALS = 10  # each holds a context and one case's input
+MOST_REHEARSALS = 10
+BYTES_PER_REHEARSAL = 4 * 2**30  # a context and one case's input
 LONGEST_REHEARSAL_S = 20.0
 
 
@@ -54,7 +56,8 @@ class Builder:
         if self.device.info.kind == "cpu":
             return
         due = {self._key(request): request for request in upcoming() if self._needs_rehearsal(request)}
-        chosen = list(due.values())[: min(self.at_once, MOST_REHEARSALS)]
+        room = int(self.device.usable_bytes or 0) // BYTES_PER_REHEARSAL
+        chosen = list(due.values())[: min(self.at_once, MOST_REHEARSALS, room)]
         if len(chosen) > 1:
             self.rehearse_together(chosen, batch)
 
@@ -80,15 +83,12 @@ class Builder:
     def _import(self, batch: Batch, request: RunRequest) -> None:
         batch.pause()
         batch.events.put(Progress(request.submission.name, "building"))
-        major, minor = divmod(self.device.info.architecture or 0, 10)
-        architectures = (
-            f"{major}.{minor}+PTX" if major else None
-        )  # what torch would choose if it saw the card
+        target = build_target(request.submission, self.device.info, self.libraries)
         with claim_folder(self.cache, self._key(request)) as folder:
             folder.open()
             with closing(WorkerProcess(self._nursery(), "", folder)) as worker, suppress(Failure):
                 worker.wait_until_ready()
-                worker.load(request, architectures)
+                worker.load(request, target)
             folder.keep_only("extensions")
             folder.close(reusable=not worker.was_cut_short)
         hint_if_slow(request, worker.build_s, batch)
@@ -110,7 +110,7 @@ class Builder:
         with tempfile.TemporaryFile() as file, folder.log.open("wb") as log:
             pickle.dump(request, file)
             file.seek(0)
-            program = Program("harness.judge.rehearsal:rehearse", (folder, self.device.identity))
+            program = Program("harness.judge.rehearsal:rehearse", (folder, self.device))
             return self._nursery().spawn(program, log.fileno(), file.fileno())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.core.errors import UsageError
-from harness.core.model import Run
+from harness.core.model import BoardKey, Run
 from harness.evaluator.engine import Engine
 from harness.evaluator.events import Listener
 from harness.evaluator.local import LocalBackend
@@ -33,7 +33,7 @@ def compare(
 def _compare_stored(
     submissions: Sequence[NamedSubmission], requests: Sequence[RunRequest], listener: Listener
 ) -> list[Comparison]:
-    sides: list[dict[tuple[str, ...], Run]] = []
+    sides: list[dict[BoardKey, Run]] = []
     for named, request in zip(submissions, requests, strict=True):
         same = (
             version for version in named.versions if version.source_hash == request.submission.source_hash

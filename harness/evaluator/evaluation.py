@@ -37,7 +37,7 @@ def evaluate(
     if not keeping.record:
         standings = None
     if standings:
-        standings.check_writable()
+        standings.store.check_writable()
     recorded = cache(standings.runs_by_submission) if standings else dict
     unanswered: dict[int, tuple[RunRequest, Standings | None]] = {}
     told: set[str] = set()

@@ -19,6 +19,7 @@ from harness.evaluator.tickets import POLL_S, Batch
 from harness.judge.messages import Progress, Settings, Work
 from harness.judge.task_status import TaskCall, read_call, read_dump
 from harness.judge.worker_process import SHOW_STACK_WAIT_S
+from harness.sandbox.environment import judge_environment
 from harness.sandbox.keeper import Program
 from harness.task.loading import Task
 from harness.worker.protocol import SHOW_STACK_SIGNAL
@@ -54,7 +55,7 @@ class JudgeProcess:
             with contextlib.suppress(ConnectionError):  # its first work will find that it has died
                 self._channel.send(
                     Settings(
-                        device, libraries, cache, Path(spares.name), folder, dict(os.environ), Path.cwd()
+                        device, libraries, cache, Path(spares.name), folder, judge_environment(), Path.cwd()
                     )
                 )
             self.close = opened.pop_all().close

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import psutil
 
+from harness.core.machine import Machine
 from harness.evaluator.builds import Builder
 from harness.evaluator.events import Listener
 from harness.evaluator.local_slot import LocalSlot
@@ -30,11 +31,14 @@ class LocalBackend:
         self._slots: list[LocalSlot] = []
         self._slots_given = False
 
+    def survey(self, device_option: str) -> Machine:
+        return self._nurseries.survey(device_option)
+
     def slots(self) -> list[LocalSlot]:
         """The first call waits for torch's import."""
         with self._surveying:
             if not self._slots:
-                machine = self._nurseries.survey(self._device_option)
+                machine = self.survey(self._device_option)
                 builders = (
                     Builder(self._nurseries, self._cache, device, machine.libraries, self.builds_at_once)
                     for device in machine.devices

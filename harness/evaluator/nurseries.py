@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine
+from harness.core.toolchain import check_libraries
 from harness.sandbox.child import Child
 from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import CannotStart, Nursery, start_nursery
@@ -19,6 +20,7 @@ class Nurseries:
     """Either is started again if it has died."""
 
     def __init__(self, preloads_triton: bool = False) -> None:
+        check_libraries()
         self._preloads_triton = preloads_triton
         self._lock = threading.RLock()
         self._closed = False

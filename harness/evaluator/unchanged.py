@@ -32,7 +32,7 @@ def machine_fingerprint(device: DeviceChoice, libraries: dict[str, str], on_clus
     packages = {entry.name for folder in sys.path for entry in Path(folder).glob("*.dist-info")}
     settings = sorted(name for name in nursery_environment() if name not in _SEARCH_PATHS)
     facts = (
-        (place, device.info, libraries, sorted(packages)),
+        (place, device.info, device.usable_bytes, libraries, sorted(packages)),
         [(tool.st_size, int(tool.st_mtime)) for tool in tools],
         [(name, os.environ.get(name)) for name in settings if name != "USER"],
     )

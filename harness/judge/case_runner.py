@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from harness.core.errors import Failure
+from harness.core.machine import MEMORY_SETTING
 from harness.core.model import Verdict, Work
 from harness.core.text import memory_size
 from harness.devices.base import GATE_BYTES, Arena, Device
@@ -32,6 +33,7 @@ LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
 SLOT_STARTS = range(PAGE_BYTES, 74 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
 _MOVED = "\nThis call had its buffers at other addresses than the first. Use those that each call is given."
+_SMALLER = f"Close other programs, or set {MEMORY_SETTING} to what is free, which leaves out large benchmarks"
 
 
 class CaseRunner:
@@ -124,7 +126,7 @@ class CaseRunner:
             size = f" Its buffers take {memory_size(2 * self._slot_bytes)}." if self._slot_bytes else ""
             message = f"{self.case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
             raise self._request.in_case(
-                Failure(Verdict.SKIPPED, message), self.case, None, self.device.label
+                Failure(Verdict.SKIPPED, f"{message} {_SMALLER}"), self.case, None, self.device.label
             ) from None
 
     def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
@@ -153,7 +155,7 @@ class CaseRunner:
         if self._arena is None or len(self._arena.bytes) < nbytes:
             self.close()
             self._arena = self.device.new_arena(max(nbytes, LEAST_ARENA_BYTES))
-            self.worker.ask(Attach(len(self._arena.bytes)), Done, self._arena.fd, building=True)
+            self.worker.ask(Attach(len(self._arena.bytes)), Done, *self._arena.fds, building=True)
         return self._arena.bytes
 
     def _check_fits(self) -> None:
@@ -164,7 +166,7 @@ class CaseRunner:
             raise Failure(
                 Verdict.SKIPPED,
                 f"{self.case} needs at least {memory_size(needed)} of memory, "
-                f"and {self.device.info.name} has {memory_size(available)} free",
+                f"and {self.device.info.name} has {memory_size(available)} free. {_SMALLER}",
             )
 
     def _try_reference(self, seed: int) -> None:

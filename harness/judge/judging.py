@@ -1,33 +1,33 @@
 """One submission from a fresh worker to a verdict, or several to a comparison."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-import torch
-
 from harness.core.errors import Failure
 from harness.core.model import CaseResult, Mode, Verdict
-from harness.core.text import both_ends, count, memory_size
+from harness.core.text import both_ends, count
 from harness.devices.base import Device
 from harness.judge.case_runner import CaseRunner
+from harness.judge.fitting import split_by_size
+from harness.judge.machine_faults import crowded_card, no_room, unfit_toolkit
 from harness.judge.messages import Outcome, Settings
-from harness.judge.request import RunRequest
+from harness.judge.request import Options, RunRequest
 from harness.judge.sampling import time_case
 from harness.judge.task_code import TaskCode
 from harness.judge.timing.summary import EmptyWindows
 from harness.judge.worker_process import WorkerProcess
 from harness.judge.workers import Workers
 from harness.ranking.ratios import Comparison, paired_ratio
-from harness.sandbox.builds import NO_ROOM, BuildFolder, claim_folder, full_cache
+from harness.sandbox.builds import BuildFolder, claim_folder
 from harness.submission.files import Submission
+from harness.submission.requirements import build_target
+from harness.task.loading import Case
 from harness.task.seeds import secret_seed
 
 MAX_OUTPUT_CHARACTERS = 8000  # in a record; the log keeps more
 MAX_PARSED_BYTES = 2**18
-CROWDED_SHARE = 0.75  # with less of a card's memory free than this, other programs hold it
 _LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
 
 
@@ -48,8 +48,9 @@ class Judge:
         for _ in range(2):  # a worker that is killed once may be the victim of another program's memory
             outcome = Outcome()
             try:
+                cases, outcome.left_out = self._cases(request.options)
                 with self._loaded(request, outcome) as runner:
-                    outcome.message = self._run_cases(request, runner, outcome.cases)
+                    outcome.message = self._run_cases(request, runner, cases, outcome.cases)
             except Failure as failure:
                 outcome.failure = failure.adding()
             if not outcome.was_killed:
@@ -62,7 +63,8 @@ class Judge:
         """In each round all get the same input, so they share a seed."""
         task, device = self.code.task, self.device.info
         options = replace(requests[0].options, seed=secret_seed(task.habits.seed_bits, task.spec.case_seed))
-        cases, names = options.select(task, device.kind), [request.submission.name for request in requests]
+        cases, _ = self._cases(options, workers=len(requests))
+        names = [request.submission.name for request in requests]
         results: list[list[CaseResult]] = []
         failure = None
         with ExitStack() as stack:
@@ -98,9 +100,16 @@ class Judge:
             for side, name in enumerate(names[1:], 1)
         ]
 
-    def _run_cases(self, request: RunRequest, runner: CaseRunner, timed: list[CaseResult]) -> str:
+    def _cases(self, options: Options, workers: int = 1) -> tuple[list[Case], list[Case]]:
+        self.code.check_functions()
+        cases = options.select(self.code.task, self.device.info.kind)
+        return split_by_size(self.code, cases, self._settings.device.usable_bytes, workers)
+
+    def _run_cases(
+        self, request: RunRequest, runner: CaseRunner, cases: list[Case], timed: list[CaseResult]
+    ) -> str:
         name, options, checked = request.submission.name, request.options, 0
-        for case in options.select(request.task, self.device.info.kind):
+        for case in cases:
             if case.role != "test" and runner.interpreted:
                 break
             self._tell(name, f"{case}: first call, which may build for {request.limits.build_s:g} s")
@@ -119,7 +128,6 @@ class Judge:
     @contextmanager
     def _loaded(self, request: RunRequest, outcome: Outcome) -> Iterator[CaseRunner]:
         """A fresh worker that has imported the submission. What it leaves is put in `outcome`."""
-        self.code.check_functions()
         settings = self._settings
         with claim_folder(settings.cache, request.build_key(self.device.info, settings.libraries)) as folder:
             if request.lineage:
@@ -133,7 +141,7 @@ class Judge:
                 if parses and request.options.mode != Mode.TEST:
                     runner.calibrate(self._empty_windows)
                 self._tell(request.submission.name, "importing")
-                worker.load(request)
+                worker.load(request, build_target(request.submission, self.device.info, settings.libraries))
                 self._workers.wait_for_retired()
                 yield runner
             except Failure as error:
@@ -156,19 +164,13 @@ class Judge:
     def _machines_fault(
         self, failure: Failure, worker: WorkerProcess, folder: BuildFolder, log: str
     ) -> Failure | None:
-        if failure.verdict not in _LOG_HELPS:
-            return None
-        # A compiler frees its files when it fails, so its own word counts too. Forging it gains a skip.
-        if not folder.has_room() or any(os.strerror(code) in failure.message + log for code in NO_ROOM):
-            return full_cache(self._settings.cache)
+        said, info = failure.message + log, self.device.info
+        if failure.verdict in _LOG_HELPS and (full := no_room(self._settings.cache, said)):
+            return full
         if worker.ran_out_of_gpu_memory:
             self._workers.wait_for_retired()
-            free, total = self.device.free_bytes(), torch.cuda.mem_get_info()[1]
-            if free < CROWDED_SHARE * total:
-                room = f"only {memory_size(free)} of the card's {memory_size(total)} is free"
-                why = f"ran out of memory, and {room}; close the other programs that use it"
-                return Failure(Verdict.SKIPPED, why, stage="machine")
-        return None
+            return crowded_card(self.device.free_bytes(), info.memory_bytes or 0)
+        return unfit_toolkit(folder, info, said)
 
 
 def _with_log(failure: Failure, folder: BuildFolder, log: str) -> Failure:

@@ -78,6 +78,7 @@ class Outcome:
     failure: Failure | None = None
     message: str = ""  # of an accepted run
     cases: list[CaseResult] = field(default_factory=list)
+    left_out: list[Case] = field(default_factory=list)
     output: str = ""
     log: str | None = None
     build_s: float = 0.0

@@ -18,6 +18,7 @@ from harness.sandbox.builds import BuildFolder
 from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import CannotStart, Nursery
 from harness.sandbox.process_tree import ProcessTree
+from harness.submission.requirements import BuildTarget
 from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Load, Reading, Request, Returned
 
 Expected = TypeVar("Expected", Done, Returned, Reading)
@@ -61,13 +62,13 @@ class WorkerProcess:
         self._limits, self._run_left_s = limits, limits.run_s
         self._tasks_limits = Options(request.options.mode).limits(request.task)
 
-    def load(self, request: RunRequest, architectures: str | None = None) -> None:
+    def load(self, request: RunRequest, target: BuildTarget) -> None:
         self.assign(request, request.limits)
         load = Load(
             self.folder,
             request.task.sources,
             request.submission.sources,
-            architectures,
+            target,
             bool(request.lineage),
         )
         try:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 
 from harness.core.errors import Failure
+from harness.core.nvcc import tool_output
 from harness.core.toolchain import SANITIZER
 from harness.probes.session import Session, ToolError
 from harness.task.loading import Case
@@ -33,13 +35,10 @@ def sanitize(
 ) -> tuple[list[SanitizerError], Failure | None]:
     """The findings, and how the submission failed if it did. With neither, it is clean."""
     log = session.folder.root / f"{tool}.txt"
-    options = [f"--tool={tool}", f"--log-file={log}", "--target-processes=application-only"]
-    options += ["--strip-paths=no", "--show-backtrace=device", "--report-api-errors=no"]
-    options += ["--kernel-name-exclude=kns=_ZN2at"]  # torch's own kernels, which also make the inputs
     log.unlink(missing_ok=True)
     failure = None
     try:
-        session.run("sanitize", cases, [str(SANITIZER.find()), *options])
+        session.run("sanitize", cases, sanitizer_command(tool, log))
     except (Failure, ToolError) as error:
         failure = error
     text = log.read_text(errors="replace") if log.exists() else ""
@@ -51,6 +50,16 @@ def sanitize(
     if not (findings or failure or _CLEAN.search(text)):
         raise session.tool_error("compute-sanitizer gave no summary")
     return findings, failure
+
+
+def sanitizer_command(tool: str, log: Path) -> list[str]:
+    program = str(SANITIZER.find())
+    command = [program, f"--tool={tool}", f"--log-file={log}", "--target-processes=application-only"]
+    command += ["--show-backtrace=device", "--report-api-errors=no"]
+    command += ["--kernel-name-exclude=kns=_ZN2at"]  # torch's own kernels, which also make the inputs
+    if "--strip-paths" in tool_output(program, "--help"):  # up to CUDA 12.6 it has no such flag
+        command += ["--strip-paths=no"]
+    return command
 
 
 def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> list[SanitizerError]:

@@ -25,6 +25,7 @@ from harness.probes.messages import ANSWER_FILE, REQUEST_FILE, Answer, KernelTim
 from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
 from harness.sandbox.builds import BuildFolder
+from harness.submission.requirements import BuildTarget
 from harness.worker.loading import Kernel, Loader
 from harness.worker.startup import confine_to
 
@@ -45,8 +46,9 @@ def _ready_call(kernel: Kernel, data: StagedInput) -> Callable[[], object]:
 def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) -> Answer:
     task, loader, case = question.request.task, Loader(question.on_cpu), None
     answer = Answer(Verdict.ACCEPTED)
+    device = CpuDevice() if question.on_cpu else Card(0)
     try:
-        with open_task_code(task, CpuDevice() if question.on_cpu else Card(0), folder.temp / "task") as code:
+        with open_task_code(task, device, folder.temp / "task") as code:
             code.check_functions()
             inputs = {case.number: StagedInput(code, code.draw(case, SEED), SEED) for case in question.cases}
     except Failure as failure:
@@ -54,7 +56,9 @@ def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) 
     except torch.OutOfMemoryError:
         return Answer(Verdict.SKIPPED, "the input does not fit the free memory; choose a smaller --case")
     try:
-        kernel = loader.load(folder, task.sources, question.request.submission.sources)
+        kernel = loader.load(
+            folder, task.sources, question.request.submission.sources, BuildTarget(device.info.architecture)
+        )
         for case in question.cases:
             ready_call = partial(_ready_call, kernel, inputs[case.number])
             for _ in range(2 if question.purpose == "sanitize" else 1):  # the first may build and autotune

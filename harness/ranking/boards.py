@@ -1,12 +1,17 @@
 """Which runs count, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from harness.core.model import Estimate, Run
+from harness.core.model import BoardKey, CaseResult, Estimate, Run
+from harness.ranking import figures
 from harness.ranking.ratios import indistinguishable
 from harness.task.loading import Task
+
+FileState = Literal["current", "edited", "missing"]  # of an entry's file in submissions/, since it was run
+_FILE_MARKS: dict[FileState, list[str]] = {"current": [], "edited": ["edited"], "missing": ["no file"]}
 
 
 @dataclass(frozen=True)
@@ -15,50 +20,72 @@ class Entry:
     run: Run
     score: Estimate
     speedup: float | None  # over the baseline on the same board
+    file: FileState = "current"
+
+    @property
+    def marks(self) -> list[str]:
+        return figures.marks(self.run) + _FILE_MARKS[self.file]
 
 
 @dataclass(frozen=True)
 class Board:
-    """One task version on one device model under one timing method."""
+    """The same cases of one task version, on one device model, under one timing method."""
 
     task: str
     device: str
     task_version: str
     method: str
+    left_out: tuple[str, ...]  # the labels of benchmarks that were too large for the card
     stale: bool
     baseline: str | None
     entries: tuple[Entry, ...]
 
+    @property
+    def cases(self) -> tuple[CaseResult, ...]:
+        """The leader's. Every entry has the same ones."""
+        return self.entries[0].run.cases
+
     def is_for(self, run: Run) -> bool:
-        return (self.task, self.device, self.task_version, self.method) == run.board
+        return _moves(run, BoardKey(self.task, self.device, self.task_version, self.method, self.left_out))
 
 
-def build_boards(runs: Iterable[Run], tasks: Mapping[str, Task]) -> list[Board]:
+def build_boards(
+    runs: Iterable[Run], tasks: Mapping[str, Task], file_of: Callable[[Run], FileState] = lambda _: "current"
+) -> list[Board]:
     """`runs` is oldest first. A task that is not in `tasks` counts its newest recorded version as current."""
-    latest: dict[tuple[str, str, str, str], dict[str, Run]] = defaultdict(dict)
+    latest: dict[BoardKey, dict[str, Run]] = defaultdict(dict)
     versions: dict[str, str] = {}
-    for run in runs:
-        if run.counts:
-            latest[run.board][run.submission] = run
-            versions[run.task] = run.task_version
+    for run in (run for run in runs if run.counts):
+        latest[run.board][run.submission] = run
+        versions[run.task] = run.task_version
+        for key in () if run.score else latest:
+            if _moves(run, key):
+                latest[key][run.submission] = run
     versions |= {name: task.version for name, task in tasks.items()}
 
     run_on_current_version = {
-        (task, device, submission)
-        for (task, device, version, _), by_submission in latest.items()
-        if version == versions[task]
+        (key.task, key.device, submission)
+        for key, by_submission in latest.items()
+        if key.task_version == versions[key.task]
         for submission in by_submission
     }
     boards = []
-    for (task, device, version, method), by_submission in latest.items():
-        stale = version != versions[task]
-        baseline = tasks[task].baseline if task in tasks else None
-        entries = rank_runs(by_submission.values(), baseline)
-        if stale:
-            entries = [e for e in entries if (task, device, e.run.submission) not in run_on_current_version]
+    for key, by_submission in latest.items():
+        stale = key.task_version != versions[key.task]
+        baseline = tasks[key.task].baseline if key.task in tasks else None
+        entries = tuple(
+            replace(entry, file=file_of(entry.run))
+            for entry in rank_runs(by_submission.values(), baseline)
+            if not (stale and (key.task, key.device, entry.run.submission) in run_on_current_version)
+        )
         if entries:
-            boards.append(Board(task, device, version, method, stale, baseline, tuple(entries)))
+            boards.append(Board(*key, stale, baseline, entries))
     return sorted(boards, key=_display_order)
+
+
+def _moves(run: Run, board: BoardKey) -> bool:
+    """A failure holds whichever cases were left out."""
+    return board == (run.board if run.score else run.board._replace(left_out=board.left_out))
 
 
 def rank_runs(runs: Iterable[Run], baseline: str | None) -> list[Entry]:
@@ -75,6 +102,6 @@ def rank_runs(runs: Iterable[Run], baseline: str | None) -> list[Entry]:
     return entries
 
 
-def _display_order(board: Board) -> tuple[str, bool, bool, str, str, str]:
+def _display_order(board: Board) -> tuple[str, bool, bool, str, str, str, tuple[str, ...]]:
     on_cpu = board.entries[0].run.device.kind == "cpu"
-    return board.task, board.stale, on_cpu, board.device, board.method, board.task_version
+    return board.task, board.stale, on_cpu, board.device, board.method, board.task_version, board.left_out

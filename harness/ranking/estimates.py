@@ -4,8 +4,11 @@ Timer readings are full of ties, on which a bootstrap gives NaN or no width. Ord
 no assumption about the distribution.
 """
 
+import itertools
 import math
+import random
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -13,12 +16,32 @@ from harness.core.model import Estimate
 from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
+PROMISED_TICK_US = 0.5  # CUDA's word on its events, for readings that do not show their tick
+LONGEST_TICK_US = 1.1  # an H100's is 0.032, and older cards' about 1
 
 
 def median_estimate(samples: Sequence[float]) -> Estimate:
     ordered = sorted(samples)
     outside = _samples_outside_interval(len(ordered))
     return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+def spread_ties(readings: Sequence[float]) -> list[float]:
+    """Equal readings of a timer, spread evenly over the tick that they stand for, in no particular order.
+
+    Otherwise the median could only be a whole tick, and its interval would often have no width.
+    """
+    places: dict[float, list[int]] = defaultdict(list)
+    for place, reading in enumerate(readings):
+        places[reading].append(place)
+    gaps = (later - earlier for earlier, later in itertools.pairwise(sorted(places)))
+    tick = min((gap for gap in gaps if gap <= LONGEST_TICK_US), default=PROMISED_TICK_US)
+    spread = list(readings)
+    for reading, tied in places.items():
+        random.Random(reading).shuffle(tied)
+        for order, place in enumerate(tied):
+            spread[place] = reading + tick * ((order + 0.5) / len(tied) - 0.5)
+    return spread
 
 
 def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:

@@ -1,5 +1,7 @@
 """Figures derived from a run, the same in every view."""
 
+from collections.abc import Sequence
+
 from harness.core.model import CaseResult, Estimate, Run
 from harness.core.text import case_label
 from harness.ranking.ratios import indistinguishable
@@ -58,6 +60,10 @@ def change(before: Estimate, after: Estimate) -> str:
         return "cannot be told from"
     percent = 100 * abs(after.median_us / before.median_us - 1)
     return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
+
+
+def left_out_note(labels: Sequence[str]) -> str:
+    return f"Left out, to fit the card's memory: {'; '.join(labels)}."
 
 
 def marks(run: Run) -> list[str]:

@@ -20,7 +20,7 @@ def version_page(task: str, submission: str, number: int) -> str:
 def board_name(board: Board) -> str:
     """A current board keeps its name when its task is edited and run again."""
     identity = (board.task, board.device, board.method, board.task_version if board.stale else "")
-    return _slug(f"{board.task} {board.device}", identity)
+    return _slug(f"{board.task} {board.device}", identity + board.left_out)
 
 
 def plot_file(kind: str, board: Board) -> str:

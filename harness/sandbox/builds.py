@@ -79,15 +79,6 @@ class BuildFolder:
         except FileNotFoundError:
             return ""
 
-    def has_room(self) -> bool:
-        """Tried and not asked, since a quota does not show in the free space."""
-        try:
-            with tempfile.TemporaryFile(dir=self.root.parent) as trial:
-                os.posix_fallocate(trial.fileno(), 0, LEAST_ROOM_BYTES)
-        except OSError as error:
-            return error.errno not in NO_ROOM
-        return True
-
     def keep_only(self, *caches: str) -> None:
         for name in caches:
             with suppress(OSError):  # it may have built nothing
@@ -114,6 +105,16 @@ def spare_folder(parent: Path) -> BuildFolder:
     folder = BuildFolder(parent / secrets.token_hex(8))
     folder.open()
     return folder
+
+
+def has_room(folder: Path) -> bool:
+    """Tried and not asked, since a quota does not show in the free space."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            os.posix_fallocate(trial.fileno(), 0, LEAST_ROOM_BYTES)
+    except OSError as error:
+        return error.errno not in NO_ROOM
+    return True
 
 
 def full_cache(cache: Path) -> Failure:

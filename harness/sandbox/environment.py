@@ -1,9 +1,12 @@
-"""A worker's environment. It is built from a list of harmless names, so no token or key reaches it."""
+"""The environments of judges and workers. A worker's is built from a list of harmless names, so no token or
+key reaches it."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
+from harness.core.nvcc import find_nvcc
 from harness.core.toolchain import tool_path
 
 _PASSED_ON = (
@@ -20,20 +23,46 @@ _PASSED_ON = (
         "LIBRARY_PATH",
     ),
     *("CUDA_HOME", "CUDA_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_CUDA_ARCH_LIST"),
-    *("TRITON_PTXAS_PATH", "TRITON_LIBCUDA_PATH"),
     "HARNESS_STOCK_BUILDS",
+)
+_TRITON_TOOL = re.compile(r"TRITON_\w+_PATH")  # NVIDIA's images ship Triton without its own tools
+
+# Workers never get these. In the judge, the first two would change the reference's arithmetic, and the
+# others would make the clock's streams wait for each other.
+_NOT_FOR_THE_JUDGE = (
+    *("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "NVIDIA_TF32_OVERRIDE"),
+    *("CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"),
 )
 
 
 def nursery_environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
-        "PATH": tool_path(),
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-        "PYTHONUTF8": "1",
-        "PYTHONUNBUFFERED": "1",
-        "USER": "worker",  # torch asks for a name, and a container's user may have none
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool would import torch again in each of its processes
-    }
+    names = (name for name in os.environ if name in _PASSED_ON or _TRITON_TOOL.fullmatch(name))
+    return (
+        {name: os.environ[name] for name in names}
+        | _tool_settings()
+        | {
+            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+            "PYTHONUTF8": "1",
+            "PYTHONUNBUFFERED": "1",
+            "USER": "worker",  # torch asks for a name, and a container's user may have none
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool would import torch again in each of its processes
+        }
+    )
+
+
+def judge_environment() -> dict[str, str]:
+    """The task's code is trusted, so it has the caller's settings."""
+    return {
+        name: value for name, value in os.environ.items() if name not in _NOT_FOR_THE_JUDGE
+    } | _tool_settings()
+
+
+def _tool_settings() -> dict[str, str]:
+    """So that load_inline and a plain `nvcc` both find the one that we found."""
+    if not (nvcc := find_nvcc()):
+        return {"PATH": tool_path()}
+    programs = Path(nvcc).absolute().parent
+    return {"PATH": f"{tool_path()}{os.pathsep}{programs}", "CUDA_HOME": str(programs.parent)}
 
 
 def folder_environment(build: Path, temp: Path) -> dict[str, str]:

@@ -1,29 +1,65 @@
 """What a submission declares that it needs, in comments such as `# harness: requires sm>=90`."""
 
 import codecs
+import os
 import re
 from importlib import metadata
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.core.errors import Failure
 from harness.core.model import DeviceInfo, Verdict
+from harness.core.nvcc import ARCHITECTURES_SETTING, find_nvcc, listed_architectures, nvcc_architectures
 from harness.core.sources import SourceFile
 from harness.core.toolchain import NVCC
 from harness.submission.files import Submission
 
+USUAL_ARCHITECTURE = 90
+ON_THE_CPU = "needs a GPU, and this run is on the CPU"
+_OF_A_GPU = ("gpu", "cuda", "sm", "nvcc")
 _DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
 _ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_90a, sm>=90, sm>=9.0
 _EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
 
 
+class BuildTarget(NamedTuple):
+    architecture: int | None  # None where CUDA cannot be compiled
+    only_compiles: bool = False  # it declares a GPU, and there is none
+
+
 def check_can_run(submission: Submission, device: DeviceInfo, libraries: dict[str, str]) -> None:
-    """Raise its refusal, or `skipped` for the first need that this machine does not meet."""
+    """Raise its refusal, or `skipped` for the first need that this machine does not meet. Without a GPU, one
+    whose CUDA can be compiled goes on that far."""
     if submission.refusal:
         raise submission.refusal
     for requirement in _declared(submission.entry):
-        if lack := _lack(requirement, device, libraries):
+        architecture = device.architecture
+        if requirement.name in _OF_A_GPU and not (
+            architecture := build_target(submission, device, libraries).architecture
+        ):
+            raise Failure(Verdict.SKIPPED, ON_THE_CPU)
+        if lack := _lack(requirement, libraries | {"sm": str(architecture)}):
             raise Failure(Verdict.SKIPPED, lack)
+
+
+def build_target(submission: Submission, device: DeviceInfo, libraries: dict[str, str]) -> BuildTarget:
+    """With no card, the architecture nearest to the H100's that the file, nvcc and the user's list allow."""
+    if device.kind != "cpu":
+        return BuildTarget(device.architecture)
+    declared = _declared(submission.entry)
+    nvcc = find_nvcc() if submission.mentions("cpp_extension") and "cuda" in libraries else None
+    possible = set(nvcc_architectures(nvcc)) if nvcc else set()
+    listed = {number for number, _ in listed_architectures(os.environ.get(ARCHITECTURES_SETTING, ""))}
+    allowed = (
+        number
+        for number in sorted(possible & listed or possible)
+        if all(str(number) in need.specifier for need in declared if need.name == "sm")
+    )
+    return BuildTarget(
+        min(allowed, key=lambda number: abs(number - USUAL_ARCHITECTURE), default=None),
+        only_compiles=any(need.name in _OF_A_GPU for need in declared),
+    )
 
 
 def _declared(entry: SourceFile) -> list[Requirement]:
@@ -56,16 +92,13 @@ def _parse(text: str) -> Requirement:
     return requirement
 
 
-def _lack(requirement: Requirement, device: DeviceInfo, libraries: dict[str, str]) -> str | None:
+def _lack(requirement: Requirement, here: dict[str, str]) -> str | None:
     name = requirement.name
-    if name in ("gpu", "cuda", "sm", "nvcc") and device.kind == "cpu":
-        return "needs a GPU, and this run is on the CPU"
     if name == "gpu":
         return None
     if name == "nvcc":
         return NVCC.lack
     try:
-        here = libraries | {"sm": str(device.architecture)}
         version = here.get(name) or metadata.version(name)
     except metadata.PackageNotFoundError:
         return f"needs the package {requirement}, which is not installed"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
-from harness.core.model import Estimate
+from harness.core.model import BoardKey, Estimate
 from harness.core.text import case_label
 from harness.ranking import figures
 from harness.ranking.history import Version, deciding_run
-from harness.ranking.ratios import Comparison
+from harness.ranking.ratios import Comparison, indistinguishable
 from harness.submission.files import Submission
 from harness.views.tables import print_table, say
 
@@ -38,16 +38,17 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
 def print_history(
     console: Console, title: str, versions: Sequence[Version], current_hash: str | None
 ) -> None:
-    headers = ("version", "run on", "verdict", "score µs", "95%", "against the one before", "source")
+    headers = ("version", "run on", "verdict", "score µs", "95%", "change")
     for device in dict.fromkeys(run.device.name for version in versions for run in version.runs):
         say(console, f"\n{title} on {device}", "bold")
-        print_table(
-            console, headers, _history_rows(versions, device, current_hash), left=headers[1:3] + headers[5:]
-        )
+        print_table(console, headers, _history_rows(versions, device), left=("run on", "verdict", "change"))
+    if current_hash:
+        now = next((version.number for version in versions if version.source_hash == current_hash), None)
+        say(console, f"The file now is version {now}." if now else "The file as it is now has not been run.")
 
 
-def _history_rows(versions: Sequence[Version], device: str, current_hash: str | None) -> Iterator[list[str]]:
-    before: dict[tuple[str, ...], tuple[int, Estimate]] = {}
+def _history_rows(versions: Sequence[Version], device: str) -> Iterator[list[str]]:
+    before: dict[BoardKey, tuple[int, Estimate]] = {}
     for version in versions:
         if not (runs := [run for run in version.runs if run.device.name == device]):
             continue
@@ -57,16 +58,10 @@ def _history_rows(versions: Sequence[Version], device: str, current_hash: str | 
             times[:2] = figures.microseconds(run.score.median_us), figures.plus_minus(run.score)
             if run.board in before:
                 number, score = before[run.board]
-                times[2] = f"{figures.change(score, run.score)} version {number}"
+                change = f"{run.score.median_us / score.median_us - 1:+.1%} on"
+                times[2] = f"{'ties' if indistinguishable(score, run.score) else change} @{number}"
             before[run.board] = version.number, run.score
-        source = version.source_hash[:8] + (" (the file now)" if version.source_hash == current_hash else "")
-        yield [
-            str(version.number),
-            f"{run.finished.astimezone():%Y-%m-%d %H:%M}",
-            run.verdict,
-            *times,
-            source,
-        ]
+        yield [str(version.number), f"{run.finished.astimezone():%Y-%m-%d %H:%M}", run.verdict, *times]
 
 
 def print_diff(console: Console, before: Submission, after: Submission) -> None:

@@ -45,6 +45,7 @@ def _board(board: Board) -> dict[str, Any]:
         "device": board.device,
         "task_version": board.task_version,
         "method": board.method,
+        "cases": [case.args for case in board.cases],
         "stale": board.stale,
         "baseline": board.baseline,
         "entries": [_entry(entry) for entry in board.entries],
@@ -52,7 +53,7 @@ def _board(board: Board) -> dict[str, Any]:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    return {"rank": entry.rank, "speedup": entry.speedup} | _run(entry.run)
+    return {"rank": entry.rank, "speedup": entry.speedup, "file": entry.file} | _run(entry.run)
 
 
 def _run(run: Run) -> dict[str, Any]:
@@ -66,6 +67,7 @@ def _run(run: Run) -> dict[str, Any]:
         "audited": run.audited,
         "unstable": run.unstable,
         "cases": [_case(case) for case in run.cases],
+        "left_out": run.left_out,
     }
 
 

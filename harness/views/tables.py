@@ -52,7 +52,7 @@ def print_table(
 def print_board(console: Console, board: Board) -> None:
     stale = f" (stale: measured on version {board.task_version} of the task; run these again)"
     say(console, f"\n{board.task} on {board.device}{stale if board.stale else ''}", "bold")
-    cases = board.entries[0].run.cases
+    cases = board.cases
     labels = [case_label(case.args).replace(" ", "\n") + ("" if case.ranked else "*") for case in cases]
     headers = ["rank", "submission", "score µs", "95%", "speed-up", *labels, "rate", "of light", "marks"]
     rows = (_row(entry, len(cases)) for entry in board.entries)
@@ -64,6 +64,14 @@ def print_board(console: Console, board: Board) -> None:
     legend.append(f"Speed-up is over {board.baseline}." if board.entries[0].speedup else "")
     legend.append(f"Rates are at {case_label(cases[-1].args)}." if cases and figures.rate(cases[-1]) else "")
     say(console, " ".join(filter(None, legend)), "dim")
+    if board.left_out:
+        say(console, figures.left_out_note(board.left_out), "yellow")
+    if any(entry.file != "current" for entry in board.entries):
+        say(
+            console,
+            "An entry marked `edited` or `no file` is of the source that was run; see `harness history`.",
+            "dim",
+        )
 
 
 def _row(entry: Entry, case_count: int) -> list[str]:
@@ -79,7 +87,7 @@ def _row(entry: Entry, case_count: int) -> list[str]:
         *times[:case_count],
         figures.rate(cases[-1]) if cases else "",
         f"{light:.1f}%" if light else "",
-        ", ".join(figures.marks(entry.run)),
+        ", ".join(entry.marks),
     ]
 
 

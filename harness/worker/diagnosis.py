@@ -12,18 +12,20 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.sources import Sources
 from harness.core.text import both_ends, printable
-from harness.core.toolchain import CC, CXX, NINJA, NVCC
+from harness.core.toolchain import CC, CXX, NINJA, NVCC, PYTHON_HEADERS
 from harness.core.tracebacks import Place, causes, locate, summarise, with_origins
 from harness.submission.files import ENTRY_FILE
+from harness.submission.requirements import ON_THE_CPU
+from harness.worker.cuda_without_gpu import CUDA_BUILDS
 from harness.worker.diagnostics import read_diagnostics
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS, Failed
-from harness.worker.without_gpu import NeedsGpu
 
 MAX_LINES = 14
 MAX_LINE_CHARACTERS = 260
 _EXTENSION_BUILDER = "torch.utils.cpp_extension"
 _COMPILERS = (_EXTENSION_BUILDER, "triton.compiler.", "triton.runtime.build", "torch._inductor.compile_fx")
 _CUDA_CALLERS = ("torch.cuda:", "torch.cuda.", "cuda.bindings.", "cuda.pathfinder.", "triton.runtime.driver:")
+_NAMES_A_DEVICE = re.compile("cuda|gpu|cpu", re.IGNORECASE)
 _DIAGNOSTIC = re.compile(r"\b(error|fatal)\b ?\s*:")
 
 
@@ -44,20 +46,17 @@ def diagnose(error: BaseException, files: StagedFiles, loading: bool, on_cpu: bo
         for link in chain
         for frame, _ in traceback.walk_tb(link.__traceback__)
     }
-    if lack := (on_cpu and _use_of_gpu(chain, passed)) or _missing_tool(chain, passed, on_cpu):
-        return Failed(Verdict.SKIPPED, lack)
-
     compiling = _came_through(passed, *_COMPILERS) or any(
         isinstance(link, SyntaxError | subprocess.CalledProcessError) for link in chain
     )
+    if lack := (on_cpu and _use_of_gpu(chain, passed, compiling)) or _missing_tool(chain, passed, on_cpu):
+        return Failed(Verdict.SKIPPED, lack)
+
     place = locate(error, origins) or Place(entry)
+    if isinstance(error, ModuleNotFoundError) and (error.name or "").isidentifier():
+        return Failed(Verdict.SKIPPED, _missing_package(place, str(error.name)), *place)
     message = f"{place}: {_shorten(with_origins(summarise(error), origins))}"
-    if isinstance(error, ModuleNotFoundError):
-        message += (
-            "\nIf it is a package, install it or declare `# harness: requires PACKAGE`. "
-            "If it is your own file, put it in a folder beside a submission.py, and evaluate the folder."
-        )
-    elif on_cpu and not compiling:
+    if on_cpu and not compiling and _NAMES_A_DEVICE.search(f"{summarise(error)} {_line_at(place, files)}"):
         message += "\nThis ran on the CPU. If the file needs a GPU, say so with `# harness: requires gpu`."
     verdict = Verdict.BUILD_ERROR if loading or compiling else Verdict.RUNTIME_ERROR
     diagnostics = read_diagnostics(chain, files.submission, files.work) if compiling else ()
@@ -71,23 +70,46 @@ def _came_through(passed: set[str], *places: str) -> bool:
     return any(function.startswith(places) for function in passed)
 
 
-def _use_of_gpu(chain: list[BaseException], passed: set[str]) -> str | None:
-    use = next((str(link) for link in chain if isinstance(link, NeedsGpu)), None)
+def _line_at(place: Place, files: StagedFiles) -> str:
+    content = next((source.content for source in files.submission if source.origin == place.file), b"")
+    return (
+        b"".join(content.splitlines()[place.line - 1 : place.line]).decode(errors="replace")
+        if place.line
+        else ""
+    )
+
+
+def _missing_package(place: Place, name: str) -> str:
+    message = (
+        f"{place}: needs the package {name}, which is not installed. If that is your own file, put it in a "
+        "folder beside a submission.py, and evaluate the folder"
+    )
+    return printable(message)[:MAX_MESSAGE_CHARACTERS]
+
+
+def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -> str | None:
+    # After a CUDA build that was not linked, only a compiler's error is sure to be the file's own.
+    if not compiling and (finding := CUDA_BUILDS.finding()):
+        return finding
+    use = None
     if _came_through(passed, *_CUDA_CALLERS) or isinstance(chain[0], torch.AcceleratorError):
         use = "calls CUDA"
     if isinstance(chain[-1], NotImplementedError) and _came_through(passed, "triton.runtime.interpreter:"):
         use = "uses a part of Triton that its interpreter lacks"
-    return use and f"{use}, so it needs a GPU, and this run is on the CPU"
+    return use and f"{use}, so it {ON_THE_CPU}"
 
 
 def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) -> str | None:
     extension = _came_through(passed, _EXTENSION_BUILDER)
+    inductor = _came_through(passed, "torch._inductor.cpp_builder:")
+    triton = _came_through(passed, "triton.runtime.build:")
     absent = {Path(str(link.filename)).name for link in chain if isinstance(link, FileNotFoundError)}
     needed = {
         NVCC: "nvcc" in absent or (extension and not on_cpu),
         NINJA: extension,
-        CXX: extension or _came_through(passed, "torch._inductor.cpp_builder:"),
-        CC: _came_through(passed, "triton.runtime.build:"),
+        CXX: extension or inductor,
+        CC: triton,
+        PYTHON_HEADERS: extension or inductor or triton,
     }
     return next(filter(None, (tool.lack for tool in needed if needed[tool])), None)
 

@@ -11,11 +11,14 @@ from typing import Any
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
+from harness.core.nvcc import build_only_for
 from harness.core.sources import Sources, stage
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import folder_environment
 from harness.submission.files import ENTRY_FILE
+from harness.submission.requirements import BuildTarget
 from harness.worker.compilers import ninja_shim
+from harness.worker.cuda_without_gpu import CUDA_BUILDS, NeedsGpu
 from harness.worker.diagnosis import StagedFiles, diagnose
 from harness.worker.protocol import Failed
 
@@ -40,10 +43,18 @@ class Loader:
         return self._files.origins
 
     def load(
-        self, folder: BuildFolder, task: Sources, submission: Sources, inherits_builds: bool = False
+        self,
+        folder: BuildFolder,
+        task: Sources,
+        submission: Sources,
+        target: BuildTarget,
+        inherits_builds: bool = False,
     ) -> Kernel:
         move_into(folder)
         ninja_shim.install(folder.temp / "bin")
+        CUDA_BUILDS.target = target
+        if target.architecture:
+            build_only_for(target.architecture)
         if inherits_builds:
             _forget_kernels()
         # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
@@ -58,6 +69,8 @@ class Loader:
         spec.loader.exec_module(module)
         if not callable(getattr(module, "custom_kernel", None)):
             raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
+        if CUDA_BUILDS.finding():
+            raise NeedsGpu
         kernel: Kernel = module.custom_kernel
         return kernel
 

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from harness.core.model import Diagnostic, Verdict
 from harness.core.sources import Sources
 from harness.sandbox.builds import BuildFolder
+from harness.submission.requirements import BuildTarget
 
 LENGTH_PREFIX = struct.Struct("<Q")
 MAX_REPLY_BYTES = 2**20
@@ -51,13 +52,13 @@ class Load:
     folder: BuildFolder  # where the worker's own folder now is
     task: Sources
     submission: Sources
-    architectures: str | None = None  # to build for, in a worker that sees no GPU
+    target: BuildTarget
     inherits_builds: bool = False  # from another version of the submission
 
 
 @dataclass(frozen=True)
 class Attach:
-    """Map the arena whose file descriptor comes with this request, in place of the last one."""
+    """Map the arena whose file descriptors come with this request, in place of the last one."""
 
     nbytes: int
 

@@ -1,6 +1,5 @@
 """The worker's loop. Nothing here is trusted: the submission shares this process and can change it."""
 
-import os
 import pickle
 import socket
 import sys
@@ -27,6 +26,8 @@ from harness.worker.protocol import (
     Returned,
 )
 from harness.worker.tensors import read_input
+
+MOST_FDS = 253  # in one message, on Linux
 
 
 class Server:
@@ -60,7 +61,7 @@ class Server:
             case Attach():
                 if hasattr(self, "_arena"):
                     self._arena.close()
-                self._arena = self._timer.map_arena(fds[0], request.nbytes)
+                self._arena = self._timer.map_arena(fds, request.nbytes)
                 self._send(Done())
             case Call():
                 self._call(request)
@@ -69,10 +70,8 @@ class Server:
                 self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
 
     def _load(self, request: Load) -> None:
-        if request.architectures:
-            os.environ.setdefault("TORCH_CUDA_ARCH_LIST", request.architectures)
         self._kernel = self._loader.load(
-            request.folder, request.task, request.submission, request.inherits_builds
+            request.folder, request.task, request.submission, request.target, request.inherits_builds
         )
         self._timer.synchronize()
 
@@ -98,7 +97,7 @@ class Server:
         timer.synchronize()  # a fault on the device is reported from here
 
     def _receive(self) -> tuple[Request, list[int]]:
-        prefix, fds, _, _ = socket.recv_fds(self._channel, LENGTH_PREFIX.size, 1)
+        prefix, fds, _, _ = socket.recv_fds(self._channel, LENGTH_PREFIX.size, MOST_FDS)
         if not prefix:
             sys.exit()
         (length,) = LENGTH_PREFIX.unpack(prefix)

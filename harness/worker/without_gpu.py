@@ -1,19 +1,14 @@
 """On the CPU: run Triton in its interpreter, and notice what a submission does that needs a GPU."""
 
 import functools
-import inspect
 import logging
 import os
-import sys
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
+from harness.worker.cuda_without_gpu import CUDA_BUILDS
+
 _interpreted_launches = 0
-
-
-class NeedsGpu(BaseException):
-    """Not an Exception, so that a submission's fallback to PyTorch is not timed in its kernel's place."""
 
 
 def has_interpreted() -> bool:
@@ -32,10 +27,7 @@ def install() -> None:
     _mend_scalar_indices(interpreter)
     _precede(interpreter.InterpretedFunction, "run", _count_launch)
     _precede(Autotuner, "run", _keep_one_config)
-    for builder in ("load", "load_inline"):
-        signature = inspect.signature(getattr(cpp_extension, builder))
-        _precede(cpp_extension, builder, functools.partial(_refuse_cuda_build, signature))
-    sys.addaudithook(_refuse_nvcc)
+    CUDA_BUILDS.install(cpp_extension)
 
 
 def _precede(owner: object, name: str, before: Callable[..., None]) -> None:
@@ -69,19 +61,3 @@ def _count_launch(*_args: Any, **_kwargs: Any) -> None:
 def _keep_one_config(autotuner: Any, /, *_args: Any, **_kwargs: Any) -> None:
     """Choosing among configs would need a GPU to time them on."""
     autotuner.configs = autotuner.configs[:1]
-
-
-def _refuse_cuda_build(signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> None:
-    given = signature.bind(*args, **kwargs).arguments
-    files = given.get("sources", [])
-    cuda_files = any(str(file).endswith(".cu") for file in (files if isinstance(files, list) else [files]))
-    if given.get("cuda_sources") or given.get("with_cuda") or cuda_files:
-        raise NeedsGpu("builds CUDA")
-
-
-def _refuse_nvcc(event: str, details: tuple[Any, ...]) -> None:
-    if event == "subprocess.Popen" or event == "os.system":
-        command = details[1] if event == "subprocess.Popen" else [details[0]]
-        words = " ".join(map(os.fsdecode, command)).split()
-        if "--version" not in words and any(PurePath(word).name == "nvcc" for word in words):
-            raise NeedsGpu("builds CUDA")

@@ -40,9 +40,9 @@ class Workspace:
     def holds(self, task: Task) -> bool:
         return task.name in self.task_names() and task.folder.samefile(self.root / "tasks" / task.name)
 
-    def submission_paths(self, task: Task, name: str) -> tuple[Path, Path]:
+    def submission_paths(self, task: str, name: str) -> tuple[Path, Path]:
         """As a folder, and as a file."""
-        return self.submissions / task.name / name, self.submissions / task.name / f"{name}.py"
+        return self.submissions / task / name, self.submissions / task / f"{name}.py"
 
     def add_task(self, name: str) -> list[Path]:
         _check_task_name(name)
@@ -76,7 +76,7 @@ class Workspace:
         new = load_submission(path)
         if new.refusal:
             raise UsageError(new.refusal.message)
-        as_folder, as_file = self.submission_paths(task, name)
+        as_folder, as_file = self.submission_paths(task.name, name)
         target = as_folder if path.is_dir() else as_file
         if target.exists() and target.samefile(path):
             return target

@@ -1,4 +1,4 @@
-"""leaderboard.yaml. The same records always give the same bytes."""
+"""leaderboard.yaml. The same records and files always give the same bytes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -26,6 +26,7 @@ def _board(board: Board) -> dict[str, Any]:
         "device": board.device,
         "task_version": board.task_version,
         "method": board.method,
+        **({"left_out": list(board.left_out)} if board.left_out else {}),
         **({"stale": True} if board.stale else {}),
         **({"baseline": board.baseline} if board.baseline else {}),
         "entries": [_entry(entry) for entry in board.entries],
@@ -33,7 +34,7 @@ def _board(board: Board) -> dict[str, Any]:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    marks = figures.marks(entry.run)
+    marks = entry.marks
     return {
         "rank": entry.rank,
         "submission": entry.run.submission,

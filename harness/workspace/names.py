@@ -55,7 +55,7 @@ def resolve_names(
             name, paths = submission_name(target), [target]
         else:
             name = target.removeprefix(f"{task.name}/")
-            paths = list(workspace.submission_paths(task, name)) if workspace else []
+            paths = list(workspace.submission_paths(task.name, name)) if workspace else []
         path = next(filter(is_submission, paths), None)
         versions = tuple(versions_of(runs, task.name, name))
         if not path and not versions:

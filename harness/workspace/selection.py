@@ -66,7 +66,7 @@ def select(
     tasks: dict[str, Task] = {}
     selections: dict[tuple[str, str], Selection] = {}
     for given in paths:
-        for path in _submissions_at(given, workspace, notify):
+        for path in _submissions_at(_path_for(given, workspace, chosen), workspace, notify):
             if chosen is None and (name := _task_name(path, workspace, notify)) not in tasks:
                 tasks[name] = resolve_task(workspace, name)
             task = chosen or tasks[name]
@@ -83,7 +83,7 @@ def select(
 def _why_unrecorded(workspace: Workspace | None, task: Task, name: str, path: Path | None) -> str:
     if workspace is None or not workspace.holds(task):
         return f"{task.name} is not a task of a workspace here, so nothing is recorded"
-    for owner in workspace.submission_paths(task, name):
+    for owner in workspace.submission_paths(task.name, name):
         if owner.exists() and not (path and owner.samefile(path)):
             return (
                 f"{shown_path(path) if path else 'the source given'} has the name of {shown_path(owner)}, "
@@ -98,6 +98,30 @@ def submission_at(path: Path) -> Path:
     if not is_submission(path):
         raise UsageError(f"{shown_path(path)}: expected a .py file, or a folder with a {ENTRY_FILE}")
     return path
+
+
+def _path_for(given: Path, workspace: Workspace | None, task: Task | None) -> Path:
+    """What is no path may be a name from the board: NAME, or TASK/NAME."""
+    if (
+        given.exists()
+        or not workspace
+        or given.suffix == ".py"
+        or given.is_absolute()
+        or len(given.parts) > 2
+    ):
+        return given
+    tasks = given.parts[:-1] or ([task.name] if task else workspace.task_names())
+    found = {
+        name: path
+        for name in tasks
+        for path in workspace.submission_paths(name, given.name)
+        if is_submission(path)
+    }
+    if len(found) > 1:
+        raise UsageError(f"which task is meant by {given}? Give --task with one of: {', '.join(found)}")
+    if not found:
+        raise UsageError(f"{given} does not exist, and no submission has that name; check the path")
+    return found.popitem()[1]
 
 
 def _submissions_at(path: Path, workspace: Workspace | None, notify: Callable[[str], None]) -> Iterator[Path]:

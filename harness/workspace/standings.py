@@ -5,7 +5,8 @@ from collections.abc import Callable
 from harness.core.errors import UsageError
 from harness.core.model import Run
 from harness.core.sources import Sources
-from harness.ranking.boards import Board, build_boards
+from harness.ranking.boards import Board, FileState, build_boards
+from harness.submission.files import is_submission, load_submission
 from harness.task.loading import Task
 from harness.workspace.folder import Workspace
 from harness.workspace.leaderboard import leaderboard_yaml
@@ -28,7 +29,13 @@ class Standings:
                 tasks[name] = self._workspace.task(name)
             except UsageError as error:  # it must not keep the others from being recorded
                 self.broken_tasks.append(error)
-        return build_boards(self.store.runs(), tasks)
+        return build_boards(self.store.runs(), tasks, self._file_of)
+
+    def _file_of(self, run: Run) -> FileState:
+        path = next(filter(is_submission, self._workspace.submission_paths(run.task, run.submission)), None)
+        if path is None:
+            return "missing"
+        return "current" if load_submission(path).source_hash == run.source_hash else "edited"
 
     def of_task(self, boards: list[Board], task: str | None) -> list[Board]:
         """All of them if no task is named."""
@@ -43,11 +50,6 @@ class Standings:
         for run in self.store.runs():
             grouped.setdefault((run.task, run.submission), []).append(run)
         return grouped
-
-    def check_writable(self) -> None:
-        """Fail before the GPU's time is spent."""
-        with self.store.lock():
-            pass
 
     def record(self, run: Run, sources: Sources) -> None:
         with self.store.lock():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +10,10 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
+from harness.core.errors import UsageError
 from harness.core.model import RECORD_FORMAT, Run
 from harness.core.sources import Sources, shown_path, stage
+from harness.sandbox.builds import has_room
 
 MAX_RECORD_BYTES = 16 * 2**20
 
@@ -36,6 +39,17 @@ class Store:
         """Held around every write. The kernel releases it when its holder dies."""
         self._records.mkdir(parents=True, exist_ok=True)
         return FileLock(self._results / ".lock")
+
+    def check_writable(self) -> None:
+        """Fail before the GPU's time is spent. It leaves nothing behind."""
+        for folder in filter(Path.is_dir, (self._results.parent, self._results, self._records)):
+            try:
+                tempfile.TemporaryFile(dir=folder).close()
+                problem = None if has_room(folder) else "it has no room. Free some space"
+            except OSError as error:
+                problem = f"{error.strerror}. Make it writable, copy the workspace elsewhere"
+            if problem:
+                raise UsageError(f"cannot write results to {folder}: {problem}, or give --no-record")
 
     def source_folder(self, source_hash: str) -> Path:
         return self._results / "sources" / source_hash

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness.core.model import Diagnostic, Mode
+from harness.core.nvcc import find_nvcc
 from harness.core.sources import SourceFile
-from harness.core.toolchain import find_nvcc
 from harness.worker.diagnostics import read_diagnostics
 from tests.support import HONEST, Site, assert_verdict, in_private_mounts, kernel
 

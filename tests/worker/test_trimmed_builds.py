@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.core.toolchain import find_nvcc
+from harness.core.nvcc import find_nvcc
 from harness.worker.compilers.eligibility import eligible_job
 from harness.worker.compilers.steps import compile_trimmed
 from tests.support import REPOSITORY, assert_verdict, kernel

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.core.model import Estimate
 from harness.judge.timing.window import Observation
-from harness.ranking.estimates import median_estimate
+from harness.ranking.estimates import median_estimate, spread_ties
 from harness.ranking.ratios import SAME_WITHIN
 
 EMPTY_WINDOWS_KEPT = 63
@@ -71,7 +71,7 @@ def summarise(
         else UNMEASURED_TIMER_SHARE * bound_us
     )
     timer_us = min(max(timer_us, 0.0), MOST_TIMER_US)
-    claims = [call.reading.device_us or 0.001 for call in timed]
+    claims = spread_ties([call.reading.device_us or 0.001 for call in timed])
     claim_us = statistics.median(claims)
     if refined := claim_us >= bound_us - timer_us - margin_us:
         margin_us *= 2  # single readings of the judge's are noisier than the claims

@@ -1,0 +1,50 @@
+"""Failures that look like a submission's, but are this machine's."""
+
+import os
+import re
+from pathlib import Path
+
+from harness.core.errors import Failure
+from harness.core.machine import USABLE_SHARE
+from harness.core.model import DeviceInfo, Verdict
+from harness.core.nvcc import why_nvcc_is_unfit
+from harness.core.text import memory_size
+from harness.sandbox.builds import NO_ROOM, BuildFolder, full_cache, has_room
+
+_TOOLKIT_HEADER = re.compile(
+    r"fatal error: (cuda_runtime(?:_api)?\.h|cublas(?:_v2|Lt)\.h|cusparse\.h|cusolver(?:Dn|_common)\.h"
+    r"|curand(?:_kernel)?\.h|cufft\.h|nv/target|cub/cub\.cuh): No such file"
+)
+_HOST_COMPILER = re.compile(r"unsupported (?:GNU|clang) version! ([^!.]*)")
+
+
+# A compiler's own word counts in these, though a submission could print it too. That gains it a skip.
+
+
+def no_room(cache: Path, said: str) -> Failure | None:
+    """A compiler frees its files when it fails, so the cache may have room again."""
+    if not has_room(cache) or any(os.strerror(code) in said for code in NO_ROOM):
+        return full_cache(cache)
+    return None
+
+
+def unfit_toolkit(folder: BuildFolder, device: DeviceInfo, said: str) -> Failure | None:
+    if "nvcc" not in said and not any(folder.work.glob("extensions/*/*.cuda.o")):
+        return None
+    problem = why_nvcc_is_unfit(device.architecture, device.driver_cuda)
+    if header := _TOOLKIT_HEADER.search(said):
+        problem = (
+            problem or f"the toolkit has no {header[1]}; install all of it, as conda's `cuda-toolkit` does"
+        )
+    if refusal := _HOST_COMPILER.search(said):
+        problem = problem or f"nvcc says that {refusal[1]}; install an older one, and set CC to it"
+    return Failure(Verdict.SKIPPED, f"builds CUDA, and {problem}", stage="build") if problem else None
+
+
+def crowded_card(free_bytes: int, total_bytes: int) -> Failure | None:
+    """For a submission that ran out of memory."""
+    if free_bytes >= USABLE_SHARE * total_bytes:
+        return None
+    room = f"only {memory_size(free_bytes)} of the card's {memory_size(total_bytes)} is free"
+    why = f"ran out of memory, and {room}; close the other programs that use it"
+    return Failure(Verdict.SKIPPED, why, stage="machine")
