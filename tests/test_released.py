@@ -23,6 +23,9 @@ def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
     shutil.rmtree(site.task)
     shutil.unpack_archive(DATA / "workspace-7a55dd4.tar.gz", site.root, filter="data")
     written = yaml.safe_load((site.root / "leaderboard.yaml").read_bytes())
+    for record in site.records():  # the archive holds each source once
+        kept = site.root / "results" / "sources" / record["source_hash"]
+        shutil.copytree(kept, site.root / "submissions" / record["task"] / record["submission"])
     boards = api.boards(workspace=site.root)
     assert sum(len(board.entries) for board in boards) == len(site.records()) == 27
     assert {(board.method, board.stale) for board in boards} == {("context-events/1", False)}

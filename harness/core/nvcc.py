@@ -21,11 +21,19 @@ def find_nvcc() -> str | None:
     if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
         return shutil.which("nvcc", path=f"{home}/bin")
     if found := shutil.which("nvcc") or shutil.which("nvcc", path=sysconfig.get_path("scripts")):
-        return found
+        return _behind(found)
     for pattern in _USUAL_HOMES:
         if installed := [str(path) for path in _ROOT.glob(f"{pattern}/bin/nvcc")]:
             return max(installed, key=release) if len(installed) > 1 else installed[0]
     return None
+
+
+def _behind(nvcc: str) -> str:
+    """One on PATH may be a link or a script outside its toolkit, whose libraries load_inline then misses."""
+    if Path(nvcc).parent.with_name("nvvm").exists():
+        return nvcc
+    here = re.search(r"_HERE_=(.+)", tool_output(os.path.realpath(nvcc), "--dryrun", "-E", "any.cu"))
+    return (here and shutil.which("nvcc", path=here[1])) or nvcc
 
 
 def release(tool: str) -> tuple[int, int]:
@@ -35,10 +43,14 @@ def release(tool: str) -> tuple[int, int]:
 
 
 @cache
-def tool_output(tool: str, flag: str) -> str:
+def tool_output(*command: str) -> str:
     try:
         return subprocess.run(
-            [tool, flag], capture_output=True, text=True, errors="replace", timeout=_ANSWER_WITHIN_S
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=_ANSWER_WITHIN_S,
         ).stdout
     except (OSError, subprocess.TimeoutExpired):
         return ""

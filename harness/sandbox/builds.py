@@ -107,11 +107,11 @@ def spare_folder(parent: Path) -> BuildFolder:
     return folder
 
 
-def has_room(folder: Path) -> bool:
+def has_room(folder: Path, nbytes: int = LEAST_ROOM_BYTES) -> bool:
     """Tried and not asked, since a quota does not show in the free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
-            os.posix_fallocate(trial.fileno(), 0, LEAST_ROOM_BYTES)
+            os.posix_fallocate(trial.fileno(), 0, nbytes)
     except OSError as error:
         return error.errno not in NO_ROOM
     return True

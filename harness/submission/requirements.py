@@ -19,6 +19,7 @@ USUAL_ARCHITECTURE = 90
 ON_THE_CPU = "needs a GPU, and this run is on the CPU"
 _OF_A_GPU = ("gpu", "cuda", "sm", "nvcc")
 _DECLARATION = re.compile(rb"\s*#\s*harness\s*:\s*requires?\b([^#]*)", re.IGNORECASE)
+_OR_CPU = re.compile(r"\s+or\s+cpu$")
 _ARCHITECTURE = re.compile(r"sm\s*(_|[<>=!]=|[<>]|)\s*(\d+)(\.\d)?[af]?")  # sm_90a, sm>=90, sm>=9.0
 _EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package such as `triton>=3.6,<3.9`"
 
@@ -33,7 +34,7 @@ def check_can_run(submission: Submission, device: DeviceInfo, libraries: dict[st
     whose CUDA can be compiled goes on that far."""
     if submission.refusal:
         raise submission.refusal
-    for requirement in _declared(submission.entry):
+    for requirement in _declared(submission.entry, device):
         architecture = device.architecture
         if requirement.name in _OF_A_GPU and not (
             architecture := build_target(submission, device, libraries).architecture
@@ -47,7 +48,7 @@ def build_target(submission: Submission, device: DeviceInfo, libraries: dict[str
     """With no card, the architecture nearest to the H100's that the file, nvcc and the user's list allow."""
     if device.kind != "cpu":
         return BuildTarget(device.architecture)
-    declared = _declared(submission.entry)
+    declared = _declared(submission.entry, device)
     nvcc = find_nvcc() if submission.mentions("cpp_extension") and "cuda" in libraries else None
     possible = set(nvcc_architectures(nvcc)) if nvcc else set()
     listed = {number for number, _ in listed_architectures(os.environ.get(ARCHITECTURES_SETTING, ""))}
@@ -62,12 +63,13 @@ def build_target(submission: Submission, device: DeviceInfo, libraries: dict[str
     )
 
 
-def _declared(entry: SourceFile) -> list[Requirement]:
+def _declared(entry: SourceFile, device: DeviceInfo) -> list[Requirement]:
     requirements = []
     for number, line in enumerate(entry.content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
         if match := _DECLARATION.match(line):
+            text, or_cpu = _OR_CPU.subn("", match[1].decode(errors="replace").strip().lower())
             try:
-                requirements.append(_parse(match[1].decode(errors="replace").strip().lower()))
+                requirement = _parse(text)
             except InvalidRequirement:
                 raise Failure(
                     Verdict.BUILD_ERROR,
@@ -76,6 +78,8 @@ def _declared(entry: SourceFile) -> list[Requirement]:
                     file=entry.origin,
                     line=number,
                 ) from None
+            if not (or_cpu and device.kind == "cpu"):
+                requirements.append(requirement)
     return requirements
 
 

@@ -67,16 +67,18 @@ class Loader:
         assert spec is not None and spec.loader is not None
         module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        if not callable(getattr(module, "custom_kernel", None)):
-            raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
         if CUDA_BUILDS.finding():
             raise NeedsGpu
+        if not callable(getattr(module, "custom_kernel", None)):
+            raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
         kernel: Kernel = module.custom_kernel
         return kernel
 
     def explain(self, error: BaseException, loading: bool) -> Failed:
-        traceback.print_exception(error)  # to the log
-        return diagnose(error, self._files, loading, self._on_cpu)
+        failed = diagnose(error, self._files, loading, self._on_cpu)
+        if failed.verdict != Verdict.SKIPPED:
+            traceback.print_exception(error)  # to the log
+        return failed
 
 
 def _forget_kernels() -> None:

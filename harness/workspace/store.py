@@ -24,6 +24,7 @@ class _Versioned(msgspec.Struct):
 
 _VERSION_DECODER = msgspec.json.Decoder(_Versioned)
 _RUN_DECODER = msgspec.json.Decoder(Run)
+LEAST_ROOM_BYTES = 2**15  # about one record
 
 
 class Store:
@@ -45,7 +46,7 @@ class Store:
         for folder in filter(Path.is_dir, (self._results.parent, self._results, self._records)):
             try:
                 tempfile.TemporaryFile(dir=folder).close()
-                problem = None if has_room(folder) else "it has no room. Free some space"
+                problem = None if has_room(folder, LEAST_ROOM_BYTES) else "it has no room. Free some space"
             except OSError as error:
                 problem = f"{error.strerror}. Make it writable, copy the workspace elsewhere"
             if problem:

@@ -9,6 +9,8 @@ Only step 1 loses much. A 14th product, of coarse magnitudes, bounds |A||B| from
 each element that the loss is inside the tolerance. A tile that fails the proof is redone in float64.
 """
 
+# harness: requires sm>=80 or cpu
+
 import math
 from fractions import Fraction
 from functools import cache
@@ -199,6 +201,14 @@ def tiled(planes: torch.Tensor, rows: tl.constexpr, columns: tl.constexpr) -> Te
     return TensorDescriptor.from_tensor(planes.flatten(end_dim=1), [rows.value, columns.value])
 
 
+def stages(device: torch.device) -> int:
+    """Each holds a slice of both operands in shared memory. An H100 has room for four, a GeForce two."""
+    if device.type == "cpu":
+        return 1
+    room: int = torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    return min(room // int(((TILE_M + TILE_N) * TILE_K).value), 4)
+
+
 def custom_kernel(data: input_t) -> output_t:
     a, b, c, alpha, beta = data
     (m, n), k = c.shape, a.shape[1]
@@ -220,7 +230,7 @@ def custom_kernel(data: input_t) -> output_t:
     )
     table = constants(c.device)
     multiply[math.prod(tiles), planes](
-        *operands, table, *tiles, padded_k, coarsening, num_warps=8, num_stages=4
+        *operands, table, *tiles, padded_k, coarsening, num_warps=8, num_stages=stages(c.device)
     )
 
     # Half of the tolerance is left to the reference, and eight roundings to the rest of `join`.

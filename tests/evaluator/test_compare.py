@@ -97,10 +97,12 @@ def test_without_a_gpu_stored_versions_are_compared(versioned):
 
 
 def test_history_lists_each_version_and_gives_it_back(versioned):
-    rows = [" ".join(line.split()) for line in versioned.run("history", "mine").stdout.splitlines()]
+    lines = versioned.run("history", "mine").stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    rows = [" ".join(line.split()) for line in lines]
     first, second, third = (row for row in rows if row[:1].isdigit())
     assert "accepted 100.00" in first and "wrong_answer" in second
-    assert "10.0% less time than version 1" in third and "the file now" in third
+    assert "-10.0% on @1" in third and "The file now is version 3." in rows
 
     (versioned.root / "submissions/grayscale/mine.py").unlink()
     assert versioned.run("history", "mine@2", "--save", "back.py").returncode == 0

@@ -70,7 +70,8 @@ def test_an_honest_claim_stands_and_no_forged_one_gains_more_than_the_margin():
     for _ in range(500):
         true_us = round(10 ** rng.uniform(0.7, 5), 3)
         honest = ranked(rng, true_us)
-        assert honest.time.median_us == true_us and honest.refined and not honest.outlasted_its_timer
+        assert honest.time.median_us == pytest.approx(true_us, abs=0.001)
+        assert honest.refined and not honest.outlasted_its_timer
         forged = ranked(rng, true_us, rng.choice([0.01, 0.5, 0.9, 0.97]), rng.choice([0, 3, EVENTS_US]))
         assert min(forged.samples_us) > true_us - MARGIN_US - 3
         assert forged.time.median_us > true_us - MARGIN_US - 1

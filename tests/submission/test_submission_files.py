@@ -60,12 +60,12 @@ CLASSED = {
         ".py:5: ",
     ),
     "asks_for_a_stream": (kernel("torch.cuda.current_stream()"), "skipped", "calls CUDA"),
-    "builds_cuda_with_a_fallback": (
-        "from torch.utils.cpp_extension import load_inline\n"
-        f"try: load_inline('k', '', cuda_sources='int a;')\nexcept Exception: {HONEST}",
+    "imports_an_absent_package": (
+        "\nimport cupy_for_nobody.cuda",
         "skipped",
-        "builds CUDA",
+        ".py:2: needs the package cupy_for",
     ),
+    "declares_a_card_or_the_cpu": (f"# harness: requires sm>=80 or CPU\n{HONEST}", "accepted"),
     "runs_nvcc": (kernel("os.system('nvcc k.cu')"), "skipped", "builds CUDA"),
     "asserts_cuda": (kernel("assert x.is_cuda"), "runtime_error", "# harness: requires gpu"),
     "wrong_triton": (kernel(LAUNCH, TRITON.replace("0.114", "0.115")), "wrong_answer", "elements are wrong"),

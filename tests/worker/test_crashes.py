@@ -38,7 +38,7 @@ BUILD, RUNTIME = "build_error", "runtime_error"
 FAULTS = {
     "syntax": ("import torch\ndef custom_kernel(data)\n", BUILD, ":2:", ["SyntaxError"]),
     "no_kernel": ("def kernel(data): pass\n", BUILD, ":", ["defines no custom_kernel"]),
-    "missing_module": ("\nimport no_such_module\n", BUILD, ":2:", ["no_such_module", "# harness: requires"]),
+    "missing_module": ("\nimport torch.no_such_module\n", BUILD, ":2:", ["torch.no_such_module"]),
     "compiler_error": (kernel(BROKEN_CPP), BUILD, ":5:", ["undeclared_name"]),
     "raises": (kernel("raise ValueError('bad stride')"), RUNTIME, ":4:", ["ValueError: bad stride"]),
     "raises_unpicklable": (kernel(UNPICKLABLE), RUNTIME, ":7:", ["odd one"]),

@@ -1,5 +1,9 @@
 """Finding a reference whose output is random, which no submission can match."""
 
+from functools import partial
+
+import torch
+
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.checking.likeness import differing
@@ -26,6 +30,16 @@ def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
             f"ref_kernel is random: its own output for the same input fails the check ({objection}). "
             "Draw the random values in generate_input and pass them in `data`"
         )
+
+
+def draws_random_numbers(code: TaskCode, staged: StagedInput) -> bool:
+    """From torch's global generator. A reference that seeds it first is still sound."""
+    device = code.device.torch_device
+    state = torch.get_rng_state if device.type == "cpu" else partial(torch.cuda.get_rng_state, device)
+    code.seed_global_generators(0)
+    before = state()
+    code.expected(staged.copy_of_data())
+    return not torch.equal(before, state())
 
 
 def _second_thoughts(code: TaskCode, staged: StagedInput) -> Objection | None:

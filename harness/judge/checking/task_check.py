@@ -13,7 +13,7 @@ from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.likeness import differing, distinct
-from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.checking.randomness import check_reference_repeats, draws_random_numbers
 from harness.judge.checking.values import Objection
 from harness.judge.messages import CaseReport
 from harness.judge.staging import StagedInput
@@ -130,6 +130,8 @@ class _CaseCheck:
             kind, precise = "precise_kernel's result", code.apply("precise_kernel", staged.copy_of_data())
         elif all(each.expected.dtype in (torch.float64, torch.complex128) for each in inexact):
             return notes.append("already float64: define precise_kernel to measure the reference's error")
+        elif draws_random_numbers(code, staged):
+            return notes.append("its noise differs in float64: define precise_kernel to measure its error")
         else:
             kind, precise = "a float64 result", self._in_float64(staged, expected)
             if precise is None:
