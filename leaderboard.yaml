@@ -35,7 +35,7 @@ boards:
     score_us: 1424.39
     interval: ±1.47%
     speedup: 0.883
-    marks: unstable
+    marks: unstable, edited
     cases:
       m=1024 n=1024 k=1024: 96.48 µs ±0.17%, 22.3 TFLOP/s, 33.2% of light
       m=4096 n=4096 k=4096: 2067.4 µs ±0.13%, 66.5 TFLOP/s, 99.2% of light
@@ -46,7 +46,7 @@ boards:
     score_us: 1621.64
     interval: ±0.42%
     speedup: 0.776
-    marks: unstable
+    marks: unstable, edited
     cases:
       m=1024 n=1024 k=1024: 56.27 µs ±0.14%, 38.2 TFLOP/s, 57.0% of light
       m=4096 n=4096 k=4096: 2859.7 µs ±0.18%, 48.1 TFLOP/s, 71.7% of light

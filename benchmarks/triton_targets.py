@@ -43,7 +43,7 @@ def shared_bytes(rung: Path, architecture: int) -> list[int]:
             get_current_target=lambda: GPUTarget("cuda", architecture, 32),
         )
     )
-    card = SimpleNamespace(shared_memory_per_block_optin=SHARED_BYTES[architecture])
+    card = SimpleNamespace(major=architecture // 10, shared_memory_per_block_optin=SHARED_BYTES[architecture])
     sys.path.insert(0, str(task.folder))
     with (
         mock.patch.object(JITFunction, "run", compile_only),

@@ -8,7 +8,7 @@ from harness.task.loading import Case
 # The judge's copy of the buffers, the arena's, the copy of the outputs, and the temporaries of the reference
 # and the kernel. grayscale at 16384 was measured at 2.85 times its bytes.
 BUFFER_COPIES = 3.5
-CONTEXT_BYTES = 2 * 2**30  # the judge's two, the worker's and a spare worker's
+FIXED_BYTES = 2.5 * 2**30  # four CUDA contexts, the buffer that flushes L2, and a comparison's chunks
 
 
 def split_by_size(
@@ -19,6 +19,6 @@ def split_by_size(
         return list(cases), []
     sizes = {case.number: code.work(case).least_bytes or 0 for case in cases if case.role != "test"}
     smallest = min((sizes[case.number] for case in cases if case.role == "ranked"), default=0)
-    largest = max((usable_bytes - CONTEXT_BYTES) / (BUFFER_COPIES + workers - 1), smallest)
+    largest = max((usable_bytes - FIXED_BYTES) / (BUFFER_COPIES + workers - 1), smallest)
     left_out = [case for case in cases if sizes.get(case.number, 0) > largest]
     return [case for case in cases if case not in left_out], left_out

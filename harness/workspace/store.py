@@ -16,6 +16,7 @@ from harness.core.sources import Sources, shown_path, stage
 from harness.sandbox.builds import has_room
 
 MAX_RECORD_BYTES = 16 * 2**20
+LEAST_ROOM_BYTES = 2**15  # about one record
 
 
 class _Versioned(msgspec.Struct):
@@ -24,7 +25,6 @@ class _Versioned(msgspec.Struct):
 
 _VERSION_DECODER = msgspec.json.Decoder(_Versioned)
 _RUN_DECODER = msgspec.json.Decoder(Run)
-LEAST_ROOM_BYTES = 2**15  # about one record
 
 
 class Store:

@@ -1,5 +1,6 @@
 """Write the tile loop in Triton, and leave the tensor cores and the pipeline to its compiler."""
 
+import torch
 import triton
 import triton.language as tl
 from task import input_t, output_t
@@ -42,6 +43,9 @@ def custom_kernel(data: input_t) -> output_t:
     a, b, c, alpha, beta = data
     (m, n), k = c.shape, a.shape[1]
     strides = (*a.stride(), *b.stride(), *c.stride())
-    grid = (triton.cdiv(m, TILE_M), triton.cdiv(n, TILE_N))
-    dgemm[grid](a, b, c, strides, m, n, k, alpha, beta, TILE_M, TILE_N, DEPTH, num_warps=4, num_stages=3)
+    # On a B200, Triton 3.6 gives a tile of 64 rows to tensor cores that have no float64, and fails.
+    is_b200 = not c.is_cpu and torch.cuda.get_device_properties(c.device).major == 10
+    tile_m = TILE_M // 2 if is_b200 else TILE_M
+    grid = (triton.cdiv(m, tile_m), triton.cdiv(n, TILE_N))
+    dgemm[grid](a, b, c, strides, m, n, k, alpha, beta, tile_m, TILE_N, DEPTH, num_warps=4, num_stages=3)
     return c

@@ -8,7 +8,7 @@ from harness.devices.cuda_monitor import throttle_reasons
 from harness.judge.sampling import is_enough
 from harness.judge.timing.summary import EmptyWindows, byte_floor_us, summarise
 from harness.judge.timing.window import Observation
-from harness.ranking.estimates import median_estimate, score_estimate
+from harness.ranking.estimates import median_estimate, score_estimate, spread_ties
 from harness.ranking.ratios import indistinguishable, paired_ratio
 from harness.worker.protocol import Reading
 
@@ -126,3 +126,15 @@ def test_the_byte_floor_allows_for_the_cache():
 def test_idling_is_not_throttling():
     assert throttle_reasons(0x01 | 0x02) == []
     assert throttle_reasons(0x01 | 0x04) == ["the GPU was throttled by its power cap"]
+
+
+@pytest.mark.parametrize("tick_us", [0.032, 0.5, 1.024])
+def test_on_a_coarse_timer_an_interval_has_width_and_holds_the_true_time(tick_us):
+    rng, held = random.Random(9), 0
+    for _ in range(200):
+        true_us = rng.uniform(20, 100)
+        readings = [round((true_us / tick_us + rng.random()) // 1 * tick_us, 3) for _ in range(20)]
+        estimate = median_estimate(spread_ties(readings))
+        assert estimate.high_us > estimate.low_us
+        held += estimate.low_us <= true_us <= estimate.high_us
+    assert held >= 180

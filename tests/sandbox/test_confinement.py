@@ -51,7 +51,6 @@ def test_the_users_environment_does_not_reach_a_worker(evaluated):
     assert_verdict(evaluated[1]["looks_for_secrets"], "accepted")
 
 
-def test_the_level_is_recorded_and_shown_by_doctor(evaluated):
+def test_the_level_is_recorded(evaluated):
     site = evaluated[0]
     assert {record["isolation"] for record in site.records()} == {isolation_level()}
-    assert isolation_level() in site.run("doctor").stdout

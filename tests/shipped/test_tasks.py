@@ -1,7 +1,10 @@
 """The tasks and rungs that ship."""
 
 import math
+import os
 import random
+import subprocess
+import sys
 import tempfile
 from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +14,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from benchmarks.triton_targets import SHARED_BYTES
+from harness.core.nvcc import find_nvcc
 from harness.devices.cpu import CpuDevice
 from harness.judge.task_code import open_task_code
 from harness.task.loading import Case, load_task
@@ -114,4 +119,26 @@ def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_
     results = ChainMap(*by_task)
     assert results["int8_split"]["verdict"] == "accepted"
     assert results["torch_eager"]["verdict"] == results["triton_contiguous"]["verdict"] == "accepted"
-    assert results["cuda_float4"]["verdict"] == "skipped"
+    extensions = [name for name, result in results.items() if "cpp_extension" in source_of(result)]
+    said = "compiles for sm_" if find_nvcc() and torch.version.cuda else "needs a GPU"
+    assert len(extensions) == 15 and all(said in results[name]["message"] for name in extensions)
+
+
+def source_of(result):
+    path = REPOSITORY / "submissions" / result["task"] / result["submission"]
+    return (path / "submission.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+
+
+@pytest.mark.parametrize(("rung", "architecture"), [("int8_split", 120), ("triton_dot", 100)])
+def test_a_triton_rung_compiles_within_another_cards_shared_memory(rung, architecture, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.triton_targets",
+        f"submissions/dgemm/{rung}.py",
+        str(architecture),
+    ]
+    taken = subprocess.check_output(
+        command, cwd=REPOSITORY, env=os.environ | {"TRITON_CACHE_DIR": str(tmp_path)}
+    )
+    assert 0 < int(taken) <= SHARED_BYTES[architecture]
