@@ -4,7 +4,6 @@ python -m benchmarks.architectures [ARCHITECTURE ...]    (needs nvcc, and no GPU
 """
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,8 +40,7 @@ def compile_extensions(architecture: int, report: Report) -> None:
     paths = rungs_for(architecture, "cpp_extension", report)
     listed = f"{architecture // 10}.{architecture % 10}"
     with scratch_workspace() as scratch, mock.patch.dict(os.environ, TORCH_CUDA_ARCH_LIST=listed):
-        for folder in ("tasks", "submissions"):
-            shutil.copytree(REPOSITORY / folder, scratch.root / folder, dirs_exist_ok=True)
+        scratch.add_shipped()
         results = scratch.evaluate(*(path.relative_to(REPOSITORY) for path in paths), device="cpu")
     for name, result in results.items():
         compiles = result["message"].startswith(f"compiles for sm_{architecture};")

@@ -3,16 +3,13 @@
 python -m benchmarks.rungs    (needs a GPU, nvcc and the ray extra)
 """
 
-import shutil
-
-from benchmarks.scratch import REPOSITORY, Report, Scratch, scratch_workspace, timed
+from benchmarks.scratch import Report, Scratch, scratch_workspace, timed
 
 COLD_TARGET_S = 110.0
 
 
 def evaluate_cold(scratch: Scratch, report: Report) -> None:
-    for folder in ("tasks", "submissions"):
-        shutil.copytree(REPOSITORY / folder, scratch.root / folder, dirs_exist_ok=True)
+    scratch.add_shipped()
     seconds, document = timed(scratch.document, "eval")
     results = document["results"]
     ranked = sum(result["score_us"] is not None for result in results)

@@ -53,6 +53,10 @@ class Scratch:
         with evaluator:
             yield evaluator
 
+    def add_shipped(self) -> None:
+        for folder in ("tasks", "submissions"):
+            shutil.copytree(REPOSITORY / folder, self.root / folder, dirs_exist_ok=True)
+
     def add_task(self, name: str, spec: str, reference: str) -> None:
         (folder := self.root / "tasks" / name).mkdir()
         (folder / "task.yml").write_text(spec)
