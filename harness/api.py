@@ -19,9 +19,10 @@ from harness.evaluator.events import Listener
 from harness.judge.request import Options
 from harness.ranking.boards import Board
 from harness.ranking.ratios import Comparison
+from harness.task.kernelbench import Baseline
 from harness.workspace.folder import Workspace, find_workspace, require_workspace
 from harness.workspace.names import resolve_names
-from harness.workspace.selection import select
+from harness.workspace.selection import select, select_baseline
 from harness.workspace.standings import Standings
 
 __all__ = [
@@ -146,10 +147,13 @@ def evaluate(
     rerun: bool = False,
     ray: str | None = None,
     listener: Listener | None = None,
+    baseline: Literal["eager", "compile"] | Baseline | None = None,
 ) -> list[Run]:
-    """`harness eval`: a run for each submission, in the order of the paths."""
+    """`harness eval`: a run for each submission, in the order of the paths, and last the baseline's."""
     check_arguments(task=task, workspace=workspace, device=device, author=author)
     check_arguments(record=record, rerun=rerun, ray=ray, listener=listener)
+    if baseline not in (None, *Baseline):
+        raise UsageError(f"baseline: expected eager or compile, got {baseline!r}")
     for path in paths:
         check_argument("path", path)
     listener, home = listener or Listener(), find_workspace(workspace)
@@ -157,6 +161,8 @@ def evaluate(
     keeping = Keeping(record, pass_over_unchanged=not rerun and (ray is not None or not paths))
     with Engine(device, ray) as engine:
         found = select(home, list(map(Path, paths)), _text(task), listener.notify)
+        if baseline and options.ranks and found[0].task.habits.answers_are_models:
+            found.append(select_baseline(found[0].task, Baseline(baseline)))
         listener.selected(selections := [replace(selection, author=author) for selection in found])
         runs = dict(
             evaluation.evaluate(engine, selections, options, keeping, _standings(home, listener), listener)

@@ -68,7 +68,7 @@ def _workspace(listener: Listener) -> Iterator[Check]:
         yield Check(LIMITED, "workspace", NO_WORKSPACE)
         return
     try:
-        Store(workspace.root, listener.notify).check_writable()
+        Store(workspace.root, listener.notify).check_writable("give `eval` --no-record")
         tasks = count(len(workspace.task_names()), "task")
         yield Check(OK, "workspace", f"{shown_path(workspace.root)}, {tasks}")
     except UsageError as error:

@@ -8,10 +8,12 @@ import typer
 
 from harness.cli.evaluating import run_evaluation
 from harness.cli.flags import (
+    BaselineOption,
     BuildTimeoutOption,
     DeviceOption,
     JsonOption,
     ModeOption,
+    RayOption,
     TaskOption,
     TimeoutOption,
 )
@@ -23,6 +25,7 @@ from harness.core.sources import shown_path
 from harness.evaluator.evaluation import Keeping, login_name
 from harness.judge.request import Options
 from harness.submission.files import submission_name
+from harness.task.kernelbench import Baseline
 from harness.views.tables import say
 from harness.workspace.folder import find_workspace, require_workspace
 from harness.workspace.selection import select, submission_at
@@ -51,9 +54,8 @@ def eval_command(
     ] = False,
     rerun: Annotated[bool, typer.Option("--rerun", help="Run what is unchanged, too.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Stay, and evaluate again on each save.")] = False,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster; `local` starts one here.")
-    ] = None,
+    ray: RayOption = None,
+    baseline: BaselineOption = Baseline.EAGER,
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and rank submissions."""
@@ -85,6 +87,7 @@ def eval_command(
         build_timeout=build_timeout,
         rerun=rerun,
         ray=ray,
+        baseline=baseline,
     )
     raise typer.Exit(status)
 

@@ -101,11 +101,12 @@ def run_evaluation(
     with redirect_stdout(sys.stderr if as_json else sys.stdout), Terminal(device, as_json) as terminal:
         runs = api.evaluate(*paths, device=device, record=record, listener=terminal, **flags)
     recorded = record and not any(each.unrecorded for each in terminal.selections)
+    baseline = runs.pop() if terminal.selections[-1].baseline else None
     if as_json:
-        print(eval_json(runs, terminal.unchanged))
+        print(eval_json(runs, terminal.unchanged, baseline))
     else:
         tasks = {each.task.name: each.task for each in terminal.selections}
-        for board in api.boards() if recorded else build_boards(runs, tasks):
+        for board in api.boards() if recorded else build_boards(filter(None, [*runs, baseline]), tasks):
             if any(run.score and board.is_for(run) for run in runs):
                 print_board(out, board)
         out.print()
@@ -113,6 +114,8 @@ def run_evaluation(
         passed_over = f"{len(terminal.unchanged)} unchanged on this device and toolchain, and not run again"
         say(err if as_json else out, f"{passed_over}; --rerun runs them.")
     say(err if as_json else out, summary(runs, recorded), "bold")
+    if baseline and baseline.verdict == Verdict.TASK_ERROR:
+        return 1
     if any(run.failure and run.failure.stage == "machine" for run in runs):
         return 2
     return 0 if all(run.verdict in (Verdict.ACCEPTED, Verdict.SKIPPED) for run in runs) else 1

@@ -5,8 +5,11 @@ from typing import Annotated
 import typer
 
 from harness.core.model import Mode
+from harness.task.kernelbench import Baseline
 
-TaskOption = Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help="The task, by name or folder.")]
+TaskOption = Annotated[
+    str | None, typer.Option(metavar="NAME|PATH", help="A task's name or folder, or a KernelBench problem.")
+]
 DeviceOption = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run. cuda:0,1 or all uses several cards.")
 ]
@@ -18,3 +21,7 @@ BuildTimeoutOption = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Limit on the import, and on each shape's first call.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+RayOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster; `local` starts one here.")
+]
+BaselineOption = Annotated[Baseline, typer.Option(help="How a KernelBench problem's own Model is run.")]

@@ -11,7 +11,14 @@ from typing import Annotated
 import typer
 
 import harness
-from harness.cli import board_commands, eval_commands, probe_commands, task_commands, version_commands
+from harness.cli import (
+    board_commands,
+    eval_commands,
+    probe_commands,
+    score_command,
+    task_commands,
+    version_commands,
+)
 from harness.cli.doctor import BROKEN, examine
 from harness.cli.flags import DeviceOption
 from harness.cli.output import Notices, err, out
@@ -32,6 +39,7 @@ app.add_typer(eval_commands.app)
 app.add_typer(board_commands.app)
 app.add_typer(version_commands.app)
 app.add_typer(probe_commands.app)
+app.add_typer(score_command.app)
 app.add_typer(task_commands.app, name="task")
 
 

@@ -133,6 +133,13 @@ class FailureDetails(Struct, frozen=True, kw_only=True, gc=False):
     stricter_limit: bool = False  # it ran past a limit that was stricter than its task's
 
 
+class Usage(Struct, frozen=True, gc=False):
+    """The worker's word on one more call. It is shown, and decides nothing."""
+
+    own_share: float | None  # of the device's time, in kernels that are not PyTorch's
+    peak_bytes: int | None
+
+
 class BoardKey(NamedTuple):
     """Only runs that agree in this can be compared."""
 
@@ -165,6 +172,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     output: str = ""  # what the submission printed, cut short in the middle
     log: str | None = None  # where more of it was left
     left_out: tuple[dict[str, Any], ...] = ()  # the arguments of benchmarks that were too large for the card
+    usage: Usage | None = None
+    weaknesses: tuple[str, ...] = ()  # of the task, as found with its baseline
 
     @property
     def board(self) -> BoardKey:

@@ -1,9 +1,9 @@
 """An evaluation: each submission goes to a judge, and its run into the records."""
 
 import getpass
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from harness.core.model import Run
@@ -12,6 +12,7 @@ from harness.evaluator.events import Listener
 from harness.evaluator.unchanged import runs_that_stand
 from harness.judge.messages import Evaluate
 from harness.judge.request import Options, RunRequest
+from harness.task.kernelbench import Baseline
 from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 
@@ -23,6 +24,7 @@ class Keeping:
     record: bool = True
     pass_over_unchanged: bool = False
     builds_on_last_version: bool = False
+    elsewhere: Callable[[Run], None] | None = None  # stores each run outside any workspace
 
 
 def evaluate(
@@ -37,7 +39,7 @@ def evaluate(
     if not keeping.record:
         standings = None
     if standings:
-        standings.store.check_writable()
+        standings.store.check_writable("give --no-record")
     recorded = cache(standings.runs_by_submission) if standings else dict
     unanswered: dict[int, tuple[RunRequest, Standings | None]] = {}
     told: set[str] = set()
@@ -56,7 +58,7 @@ def evaluate(
             request = RunRequest(
                 task,
                 submission,
-                options,
+                _options_for(selection, options),
                 author=selection.author or (past[-1].author if past else login_name()),
                 earlier=runs_that_stand(past, task, submission) if keeping.pass_over_unchanged else (),
                 lineage=str(selection.path.absolute()) if keeping.builds_on_last_version else None,
@@ -71,9 +73,19 @@ def evaluate(
             try:
                 if home and not unchanged:
                     home.record(run, request.submission.sources)
+                if keeping.elsewhere:
+                    keeping.elsewhere(run)
             finally:
                 listener.finished(run, unchanged)  # shown even when the disk is full
             yield place, run
+
+
+def _options_for(selection: Selection, options: Options) -> Options:
+    """TF32 and torch.compile may round past the tolerance, which says nothing of a problem or its answers."""
+    if selection.baseline is None:
+        return options
+    is_the_reference = selection.baseline == Baseline.EAGER and not selection.task.habits.strict
+    return replace(options, examines_task=True, checks_values=is_the_reference)
 
 
 def login_name() -> str:

@@ -47,6 +47,8 @@ def make_record(
         score=score_estimate(times, task.spec.ranking_by) if ranks else None,
         cases=tuple(outcome.cases),
         left_out=tuple(case.args for case in outcome.left_out),
+        usage=outcome.usage,
+        weaknesses=outcome.weaknesses,
         # These two verdicts turn on more than a set-up, such as free memory, and cost little to find again.
         setup="" if verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR) else setup,
         failure=_with_file(failure.details, request) if failure else None,

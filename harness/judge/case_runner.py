@@ -144,7 +144,9 @@ class CaseRunner:
         self.interpreted |= observed.reading.interpreted
         if trespass := staged.trespass(arena):
             raise self.failure(Verdict.REJECTED, trespass + self._circumstance)
-        if objection := grade(self.code, staged.data, output, self._form):
+        if self._request.options.checks_values and (
+            objection := grade(self.code, staged.data, output, self._form)
+        ):
             raise self.failure(
                 Verdict.WRONG_ANSWER, objection.text + self._circumstance, mismatch=objection.mismatch
             )

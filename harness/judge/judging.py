@@ -6,10 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from harness.core.errors import Failure
-from harness.core.model import CaseResult, Mode, Verdict
+from harness.core.model import CaseResult, Mode, Usage, Verdict
 from harness.core.text import both_ends, count
 from harness.devices.base import Device
 from harness.judge.case_runner import CaseRunner
+from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.checking.weakness import weaknesses
 from harness.judge.fitting import split_by_size
 from harness.judge.machine_faults import crowded_card, no_room, unfit_toolkit
 from harness.judge.messages import Outcome, Settings
@@ -25,6 +27,7 @@ from harness.submission.files import Submission
 from harness.submission.requirements import build_target
 from harness.task.loading import Case
 from harness.task.seeds import secret_seed
+from harness.worker.protocol import Measure, Used
 
 MAX_OUTPUT_CHARACTERS = 8000  # in a record; the log keeps more
 MAX_PARSED_BYTES = 2**18
@@ -51,6 +54,10 @@ class Judge:
                 cases, outcome.left_out = self._cases(request.options)
                 with self._loaded(request, outcome) as runner:
                     outcome.message = self._run_cases(request, runner, cases, outcome.cases)
+                    if request.task.habits.strict and outcome.cases:
+                        outcome.usage = _usage(runner.worker)
+                if request.options.examines_task:
+                    outcome.weaknesses = self._examine(cases[-1])
             except Failure as failure:
                 outcome.failure = failure.adding()
             if not outcome.was_killed:
@@ -99,6 +106,12 @@ class Judge:
             )
             for side, name in enumerate(names[1:], 1)
         ]
+
+    def _examine(self, case: Case) -> tuple[str, ...]:
+        """Raises the task's fault if its reference is random, which an answer's luck must not decide."""
+        self._workers.wait_for_retired()
+        check_reference_repeats(self.code, case, seed=0)
+        return weaknesses(self.code, case) if self.code.task.habits.strict else ()
 
     def _cases(self, options: Options, workers: int = 1) -> tuple[list[Case], list[Case]]:
         self.code.check_functions()
@@ -171,6 +184,15 @@ class Judge:
             self._workers.wait_for_retired()
             return crowded_card(self.device.free_bytes(), info.memory_bytes or 0)
         return unfit_toolkit(folder, info, said)
+
+
+def _usage(worker: WorkerProcess) -> Usage | None:
+    """The profiler does not run everywhere, which is no fault of the submission's."""
+    try:
+        used = worker.ask(Measure(), Used, building=True)
+    except Failure:
+        return None
+    return Usage(used.own_share, used.peak_bytes)
 
 
 def _with_log(failure: Failure, folder: BuildFolder, log: str) -> Failure:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.core.errors import Failure
 from harness.core.machine import DeviceChoice
-from harness.core.model import CaseResult
+from harness.core.model import CaseResult, Usage
 from harness.judge.request import Options, RunRequest
 from harness.task.loading import Case, Task
 
@@ -79,6 +79,8 @@ class Outcome:
     message: str = ""  # of an accepted run
     cases: list[CaseResult] = field(default_factory=list)
     left_out: list[Case] = field(default_factory=list)
+    usage: Usage | None = None
+    weaknesses: tuple[str, ...] = ()
     output: str = ""
     log: str | None = None
     build_s: float = 0.0

@@ -25,9 +25,7 @@ def rehearse(folder: BuildFolder, choice: DeviceChoice, request_fd: int) -> None
     confine_to(folder)
     device: Hardware = CpuDevice() if choice.identity == "cpu" else Card(0)
     loader = Loader(on_cpu=choice.identity == "cpu")
-    kernel = loader.load(
-        folder, request.task.sources, request.submission.sources, BuildTarget(device.info.architecture)
-    )
+    kernel = loader.load(request.load_order(folder, BuildTarget(device.info.architecture)))
     code = TaskCode(request.task, device, loader.origins)
     cases, _ = split_by_size(
         code, request.options.select(request.task, device.info.kind), choice.usable_bytes

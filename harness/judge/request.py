@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from harness.core.errors import Failure, UsageError
 from harness.core.model import DeviceInfo, Mode, Run, Verdict
 from harness.core.sources import content_hash
+from harness.sandbox.builds import BuildFolder
 from harness.submission.files import Submission
+from harness.submission.requirements import BuildTarget
 from harness.task.loading import Case, Task
 from harness.task.seeds import LARGEST_SEED
+from harness.worker.protocol import Load
 
 MAX_TIMEOUT_S = 1e6
 LEAST_TASK_CALL_S = 5.0  # so that a strict limit on a submission does not fail a sound task
@@ -29,6 +32,8 @@ class Options:
     seed: int | None = None
     timeout_s: float | None = None
     build_timeout_s: float | None = None
+    examines_task: bool = False  # these two are for a problem's own model
+    checks_values: bool = True
 
     def __post_init__(self) -> None:
         if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
@@ -80,6 +85,10 @@ class RunRequest:
     def build_key(self, device: DeviceInfo, libraries: dict[str, str]) -> str:
         parts = (self.lineage or self.submission.source_hash, self.task.version, device.name, sys.prefix)
         return content_hash({"build": ascii((parts, libraries)).encode()})
+
+    def load_order(self, folder: BuildFolder, target: BuildTarget) -> Load:
+        sources, as_model = (self.task.sources, self.submission.sources), self.task.habits.answers_are_models
+        return Load(folder, *sources, target, as_model, inherits_builds=bool(self.lineage))
 
     def in_case(self, failure: Failure, case: Case, seed: int | None, device_label: str) -> Failure:
         """The failure with the case that it belongs to, and how to get it again."""

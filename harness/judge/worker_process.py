@@ -19,9 +19,9 @@ from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import CannotStart, Nursery
 from harness.sandbox.process_tree import ProcessTree
 from harness.submission.requirements import BuildTarget
-from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Load, Reading, Request, Returned
+from harness.worker.protocol import SHOW_STACK_SIGNAL, Done, Failed, Reading, Request, Returned, Used
 
-Expected = TypeVar("Expected", Done, Returned, Reading)
+Expected = TypeVar("Expected", Done, Returned, Reading, Used)
 
 START_LIMITS = Limits(60.0, 60.0)  # before the submission is loaded, its own do not apply
 SHOW_STACK_WAIT_S = 0.1
@@ -64,15 +64,8 @@ class WorkerProcess:
 
     def load(self, request: RunRequest, target: BuildTarget) -> None:
         self.assign(request, request.limits)
-        load = Load(
-            self.folder,
-            request.task.sources,
-            request.submission.sources,
-            target,
-            bool(request.lineage),
-        )
         try:
-            self.ask(load, Done, building=True)
+            self.ask(request.load_order(self.folder, target), Done, building=True)
         except Failure as failure:
             raise failure.adding(stage="build") from None
 

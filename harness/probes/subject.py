@@ -26,7 +26,8 @@ from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
 from harness.sandbox.builds import BuildFolder
 from harness.submission.requirements import BuildTarget
-from harness.worker.loading import Kernel, Loader
+from harness.worker.loading import Loader
+from harness.worker.protocol import Kernel
 from harness.worker.startup import confine_to
 
 SEED = 1  # the input is pickled, so that the task's classes in it become those that the submission imports
@@ -56,9 +57,7 @@ def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) 
     except torch.OutOfMemoryError:
         return Answer(Verdict.SKIPPED, "the input does not fit the free memory; choose a smaller --case")
     try:
-        kernel = loader.load(
-            folder, task.sources, question.request.submission.sources, BuildTarget(device.info.architecture)
-        )
+        kernel = loader.load(question.request.load_order(folder, BuildTarget(device.info.architecture)))
         for case in question.cases:
             ready_call = partial(_ready_call, kernel, inputs[case.number])
             for _ in range(2 if question.purpose == "sanitize" else 1):  # the first may build and autotune
@@ -73,7 +72,7 @@ def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) 
             elif question.purpose == "count":
                 _count(ready_call())
     except BaseException as error:
-        failed = loader.explain(error, loading=case is None)
+        failed = loader.explain(error)
         _leave(Answer(failed.verdict, failed.message + (f"\nIn {case}." if case else "")), folder)
         os._exit(0)  # after a fault on the GPU, freeing a tensor would abort
     return answer

@@ -15,4 +15,6 @@ class Habits:
     chooses_own_device: bool = False  # torch's default device is then left alone
     written_for_elsewhere: bool = False  # so a missing module or function skips it, and is no fault
     has_unused_buffers: bool = False  # its input may hold empty tensors that nothing declares or fills
+    answers_are_models: bool = False  # a submission defines ModelNew, and not custom_kernel
+    strict: bool = False  # each run also notes what it used, and the baseline what else would pass
     notes: tuple[str, ...] = ()  # for `task check` to point out

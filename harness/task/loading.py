@@ -35,7 +35,7 @@ class Case:
 @dataclass(frozen=True)
 class Task:
     name: str
-    folder: Path
+    folder: Path  # or a KernelBench problem's file
     origin: str  # the folder as the user would type it
     version: str
     spec: TaskFile
@@ -62,15 +62,17 @@ def load_task(folder: Path) -> Task:
     spec = read_task_file(path)
     sources = _read_sources(folder, spec)
     habits = gpu_mode.habits_of(spec) or Habits()
-    return Task(
-        folder_name(folder),
-        folder,
-        shown_path(folder),
-        _version(path, spec, habits, sources),
-        spec,
-        sources,
-        habits,
-    )
+    return make_task(folder_name(folder), folder, shown_path(folder), spec, sources, habits)
+
+
+def make_task(name: str, path: Path, origin: str, spec: TaskFile, sources: Sources, habits: Habits) -> Task:
+    return Task(name, path, origin, _version(path / TASK_FILE, spec, habits, sources), spec, sources, habits)
+
+
+def read_source(name: str, path: Path) -> SourceFile:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UsageError(f"{shown_path(path)} is over the limit of {MAX_FILE_BYTES:,} bytes; shrink it")
+    return SourceFile(name, shown_path(path), path.read_bytes())
 
 
 def _number_cases(lists: CaseLists, spec: TaskFile, habits: Habits) -> list[Case]:
@@ -104,9 +106,7 @@ def _read_sources(folder: Path, spec: TaskFile) -> Sources:
             raise UsageError(f"{where}: `files`: expected a plain relative name, got {name!r}")
         if not path.is_file():
             raise UsageError(f"{where}: `files`: {shown_path(path)} does not exist; add it or drop its entry")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{shown_path(path)} is over the limit of {MAX_FILE_BYTES:,} bytes; shrink it")
-        sources.append(SourceFile(name, shown_path(path), path.read_bytes()))
+        sources.append(read_source(name, path))
     return tuple(sources)
 
 

@@ -12,8 +12,9 @@ from harness.ranking.boards import Board, Entry
 from harness.ranking.ratios import Comparison
 
 
-def eval_json(runs: Iterable[Run], unchanged: Container[str]) -> str:
-    return _encode({"results": [_result(run) | {"unchanged": run.id in unchanged} for run in runs]})
+def eval_json(runs: Iterable[Run], unchanged: Container[str], baseline: Run | None = None) -> str:
+    results = [_result(run) | {"unchanged": run.id in unchanged} for run in runs]
+    return _encode({"results": results} | ({"baseline": _result(baseline)} if baseline else {}))
 
 
 def board_json(boards: Iterable[Board]) -> str:

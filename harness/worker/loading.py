@@ -5,26 +5,26 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+import torch
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.nvcc import build_only_for
-from harness.core.sources import Sources, stage
+from harness.core.sources import stage
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import folder_environment
 from harness.submission.files import ENTRY_FILE
-from harness.submission.requirements import BuildTarget
 from harness.worker.compilers import ninja_shim
 from harness.worker.cuda_without_gpu import CUDA_BUILDS, NeedsGpu
 from harness.worker.diagnosis import StagedFiles, diagnose
-from harness.worker.protocol import Failed
+from harness.worker.kernelbench import Problem
+from harness.worker.protocol import Failed, Kernel, Load
 
 _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
-
-Kernel = Callable[[Any], Any]
 
 
 def move_into(folder: BuildFolder) -> None:
@@ -35,50 +35,63 @@ def move_into(folder: BuildFolder) -> None:
 
 class Loader:
     def __init__(self, on_cpu: bool) -> None:
-        self._on_cpu = on_cpu
+        self._on_cpu, self._importing = on_cpu, False
         self._files = StagedFiles(Path(), (), {})
 
     @property
     def origins(self) -> dict[str, str]:
         return self._files.origins
 
-    def load(
-        self,
-        folder: BuildFolder,
-        task: Sources,
-        submission: Sources,
-        target: BuildTarget,
-        inherits_builds: bool = False,
-    ) -> Kernel:
-        move_into(folder)
-        ninja_shim.install(folder.temp / "bin")
-        CUDA_BUILDS.target = target
-        if target.architecture:
-            build_only_for(target.architecture)
-        if inherits_builds:
-            _forget_kernels()
-        # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
-        own = tuple(source for source in submission if source.name not in _RESERVED_FILES)
-        entry = folder.submission / ENTRY_FILE
-        self._files = StagedFiles(folder.work, own, stage(task, folder.task) | stage(own, folder.submission))
-        sys.path[:0] = [str(folder.submission), str(folder.task)]
-        sys.argv = [str(entry)]
-        spec = importlib.util.spec_from_file_location("submission", entry)
-        assert spec is not None and spec.loader is not None
-        module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+    def load(self, order: Load) -> Kernel:
+        self._importing = True
+        self._stage(order)
+        problem: Problem | None = importlib.import_module("reference").PROBLEM if order.as_model else None
+        module = _import_submission(order.folder, problem.shared_names() if problem else {})
         if CUDA_BUILDS.finding():
             raise NeedsGpu
+        if problem:
+            entry, reference = order.folder.submission / ENTRY_FILE, order.folder.task / "reference.py"
+            model_class = problem.model_class(
+                module, self.origins[str(entry)] == self.origins[str(reference)]
+            )
+            self._importing = False
+            return problem.built(model_class, torch.device("cpu" if self._on_cpu else "cuda"))
         if not callable(getattr(module, "custom_kernel", None)):
             raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
+        self._importing = False
         kernel: Kernel = module.custom_kernel
         return kernel
 
-    def explain(self, error: BaseException, loading: bool) -> Failed:
-        failed = diagnose(error, self._files, loading, self._on_cpu)
+    def _stage(self, order: Load) -> None:
+        move_into(folder := order.folder)
+        ninja_shim.install(folder.temp / "bin")
+        CUDA_BUILDS.target = order.target
+        if order.target.architecture:
+            build_only_for(order.target.architecture)
+        if order.inherits_builds:
+            _forget_kernels()
+        # `task` and `reference` are always the task's. For any other name, the submission's own file wins.
+        own = tuple(source for source in order.submission if source.name not in _RESERVED_FILES)
+        self._files = StagedFiles(
+            folder.work, own, stage(order.task, folder.task) | stage(own, folder.submission)
+        )
+        sys.path[:0] = [str(folder.submission), str(folder.task)]
+
+    def explain(self, error: BaseException) -> Failed:
+        failed = diagnose(error, self._files, self._importing, self._on_cpu)
         if failed.verdict != Verdict.SKIPPED:
             traceback.print_exception(error)  # to the log
         return failed
+
+
+def _import_submission(folder: BuildFolder, given_names: dict[str, Any]) -> ModuleType:
+    sys.argv = [str(entry := folder.submission / ENTRY_FILE)]
+    spec = importlib.util.spec_from_file_location("submission", entry)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
+    vars(module).update(given_names)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _forget_kernels() -> None:

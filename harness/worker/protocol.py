@@ -5,8 +5,9 @@ Requests are pickled. Replies never are: they are JSON of bounded size, checked 
 
 import signal
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -22,6 +23,7 @@ MAX_MESSAGE_CHARACTERS = 4000
 MAX_DIAGNOSTICS = 20
 SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
 
+Kernel = Callable[[Any], Any]
 Index = Annotated[int, Meta(ge=0, le=2**48)]
 Address = Annotated[int, Meta(ge=0, le=2**57)]
 Dimensions = Annotated[tuple[Index, ...], Meta(max_length=64)]
@@ -53,6 +55,7 @@ class Load:
     task: Sources
     submission: Sources
     target: BuildTarget
+    as_model: bool = False  # the submission answers a KernelBench problem
     inherits_builds: bool = False  # from another version of the submission
 
 
@@ -93,7 +96,12 @@ class ReadTimer:
     """The judge has copied the call's outputs. Answered by a `Reading`."""
 
 
-Request = Load | Attach | Call | ReadTimer
+@dataclass(frozen=True)
+class Measure:
+    """Call the kernel once more, on the last input and off the clock. Answered by `Used`."""
+
+
+Request = Load | Attach | Call | ReadTimer | Measure
 
 
 # Replies
@@ -142,6 +150,11 @@ class Reading(Struct, tag=True):
     interpreted: bool
 
 
+class Used(Struct, tag=True):
+    own_share: Annotated[float, Meta(ge=0, le=1)] | None
+    peak_bytes: Index | None
+
+
 class Failed(Struct, tag=True):
     verdict: Verdict
     message: Annotated[str, Meta(max_length=MAX_MESSAGE_CHARACTERS)]
@@ -155,4 +168,4 @@ class Failed(Struct, tag=True):
             raise ValueError(f"a worker cannot declare {self.verdict}")
 
 
-Reply = Done | Returned | Reading | Failed
+Reply = Done | Returned | Reading | Used | Failed

@@ -11,14 +11,16 @@ import msgspec
 
 from harness.devices.base import Arena, Gate, Timer
 from harness.worker import without_gpu
-from harness.worker.loading import Kernel, Loader
+from harness.worker.loading import Loader
 from harness.worker.outputs import OutputWriter
 from harness.worker.protocol import (
     LENGTH_PREFIX,
     Attach,
     Call,
     Done,
+    Kernel,
     Load,
+    Measure,
     Reading,
     ReadTimer,
     Reply,
@@ -26,12 +28,14 @@ from harness.worker.protocol import (
     Returned,
 )
 from harness.worker.tensors import read_input
+from harness.worker.usage import measure
 
 MOST_FDS = 253  # in one message, on Linux
 
 
 class Server:
     _arena: Arena
+    _data: object
     _writer: OutputWriter  # holds the last call's outputs
 
     def __init__(self, channel: socket.socket, timer: Timer, on_cpu: bool) -> None:
@@ -51,12 +55,13 @@ class Server:
             try:
                 self._answer(request, fds)
             except BaseException as error:
-                self._send(self._loader.explain(error, loading=isinstance(request, Load)))
+                self._send(self._loader.explain(error))
 
     def _answer(self, request: Request, fds: list[int]) -> None:
         match request:
             case Load():
-                self._load(request)
+                self._kernel = self._loader.load(request)
+                self._timer.synchronize()
                 self._send(Done())
             case Attach():
                 if hasattr(self, "_arena"):
@@ -68,16 +73,14 @@ class Server:
             case ReadTimer():
                 device_us = self._timer.read_us(self._host_us)
                 self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
-
-    def _load(self, request: Load) -> None:
-        self._kernel = self._loader.load(
-            request.folder, request.task, request.submission, request.target, request.inherits_builds
-        )
-        self._timer.synchronize()
+            case Measure():
+                self._send(measure(lambda: self._kernel(self._data), self._arena.bytes.is_cuda))
 
     def _call(self, call: Call) -> None:
         timer, arena = self._timer, self._arena
-        data = read_input(call.pickled_input, lambda start, nbytes: arena.window(start, max(nbytes, 1)))
+        data = self._data = read_input(
+            call.pickled_input, lambda start, nbytes: arena.window(start, max(nbytes, 1))
+        )
         gate = Gate(arena.bytes, call.ticket)
         self._writer = OutputWriter(call.slot, arena, timer)
         with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path, stage
 from harness.submission.files import check_name, load_submission
+from harness.task.kernelbench import problem_named
 from harness.task.loading import TASK_FILE, Task, load_task
 
 _PACKAGE = Path(__file__).parents[1]
@@ -136,6 +137,8 @@ def resolve_task(workspace: Workspace | None, name_or_folder: str) -> Task:
         return workspace.task(name_or_folder)
     if (Path(name_or_folder) / TASK_FILE).is_file():
         return load_task(Path(name_or_folder))
+    if problem := problem_named(name_or_folder):
+        return problem
     if workspace is None:
         raise UsageError(f"{name_or_folder} is not a folder with a {TASK_FILE}, and there is {NO_WORKSPACE}")
     return workspace.task(name_or_folder)

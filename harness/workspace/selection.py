@@ -6,8 +6,16 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
-from harness.submission.files import ENTRY_FILE, Submission, is_submission, load_submission, submission_name
+from harness.submission.files import (
+    ENTRY_FILE,
+    Submission,
+    is_submission,
+    load_submission,
+    submission_from_text,
+    submission_name,
+)
 from harness.task.gpu_mode import hinted_board
+from harness.task.kernelbench import BASELINE_NAME, Baseline, baseline_source
 from harness.task.loading import Task
 from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
 
@@ -21,6 +29,7 @@ class Selection:
     unrecorded: str = ""  # why its run cannot go on a board
     given: Submission | None = None  # where it came as text, or under another name
     author: str | None = None
+    baseline: Baseline | None = None  # if it is a KernelBench problem's own model
 
     def load(self) -> Submission:
         return self.given or load_submission(self.path)
@@ -29,6 +38,13 @@ class Selection:
 def select_given(workspace: Workspace | None, given: Submission, task: Task, path: Path | None) -> Selection:
     return Selection(
         task, path or Path(given.origin), _why_unrecorded(workspace, task, given.name, path), given
+    )
+
+
+def select_baseline(task: Task, kind: Baseline) -> Selection:
+    given = submission_from_text(BASELINE_NAME, baseline_source(kind, tf32=task.habits.strict))
+    return Selection(
+        task, Path(given.origin), _why_unrecorded(None, task, given.name, None), given, baseline=kind
     )
 
 

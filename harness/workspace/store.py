@@ -41,16 +41,16 @@ class Store:
         self._records.mkdir(parents=True, exist_ok=True)
         return FileLock(self._results / ".lock")
 
-    def check_writable(self) -> None:
+    def check_writable(self, way_round: str) -> None:
         """Fail before the GPU's time is spent. It leaves nothing behind."""
         for folder in filter(Path.is_dir, (self._results.parent, self._results, self._records)):
             try:
                 tempfile.TemporaryFile(dir=folder).close()
                 problem = None if has_room(folder, LEAST_ROOM_BYTES) else "it has no room. Free some space"
             except OSError as error:
-                problem = f"{error.strerror}. Make it writable, copy the workspace elsewhere"
+                problem = f"{error.strerror}. Make it writable, copy it elsewhere"
             if problem:
-                raise UsageError(f"cannot write results to {folder}: {problem}, or give --no-record")
+                raise UsageError(f"cannot write results to {folder}: {problem}, or {way_round}")
 
     def source_folder(self, source_hash: str) -> Path:
         return self._results / "sources" / source_hash
@@ -63,13 +63,13 @@ class Store:
             stage(sources, partial)
             kept.parent.mkdir(exist_ok=True)
             partial.rename(kept)
-        _write_whole(self._records / f"{run.id}.json", msgspec.json.encode(run) + b"\n")
+        write_whole(self._records / f"{run.id}.json", msgspec.json.encode(run) + b"\n")
 
     def leaderboard(self) -> bytes:
         return self._leaderboard.read_bytes() if self._leaderboard.is_file() else b""
 
     def write_leaderboard(self, content: bytes) -> None:
-        _write_whole(self._leaderboard, content)
+        write_whole(self._leaderboard, content)
 
     def runs(self) -> list[Run]:
         """Every readable record, oldest first."""
@@ -96,7 +96,7 @@ class Store:
         return None
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     # One name for all writers: they hold the lock, and the next one replaces what a killed one left.
     partial = path.with_name(".writing.partial")
     try:

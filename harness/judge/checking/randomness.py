@@ -26,9 +26,11 @@ def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
             raise
         return  # it takes one more copy of the input than a call does
     if objection:
+        name, remedy = "ref_kernel", "Draw the random values in generate_input and pass them in `data`"
+        if code.task.habits.answers_are_models:
+            name, remedy = "its Model", "No answer to it can be judged"
         raise code.fault(
-            f"ref_kernel is random: its own output for the same input fails the check ({objection}). "
-            "Draw the random values in generate_input and pass them in `data`"
+            f"{name} is random: its own output for the same input fails the check ({objection}). {remedy}"
         )
 
 

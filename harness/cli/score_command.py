@@ -1,0 +1,94 @@
+"""`harness score`."""
+
+import sys
+from contextlib import redirect_stdout
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.evaluating import Terminal
+from harness.cli.flags import (
+    BaselineOption,
+    BuildTimeoutOption,
+    DeviceOption,
+    JsonOption,
+    RayOption,
+    TimeoutOption,
+)
+from harness.cli.output import err, notify, out
+from harness.core.sources import shown_path
+from harness.evaluator.engine import Engine
+from harness.judge.request import Options
+from harness.scoring.judging import Scoring
+from harness.scoring.run_folder import find_problems
+from harness.scoring.their_files import write_their_files
+from harness.task.kernelbench import Baseline, Rules
+from harness.views.scores import print_score, score_json
+from harness.views.tables import say
+from harness.workspace.store import Store, write_whole
+
+app = typer.Typer()
+
+
+class Precision(StrEnum):
+    FP32 = "fp32"
+    FP16 = "fp16"
+    BF16 = "bf16"
+
+
+@app.command()
+def score(
+    run_folder: Annotated[Path, typer.Argument(help="Holds level_L_problem_ID_sample_S_kernel.py files.")],
+    problems: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="A KernelBench checkout, or a level of it.")
+    ],
+    strict: Annotated[bool, typer.Option("--strict", help="A TF32 baseline, and hidden inputs.")] = False,
+    precision: Annotated[Precision, typer.Option(help="Of the models and their inputs.")] = Precision.FP32,
+    baseline: BaselineOption = Baseline.EAGER,
+    device: DeviceOption = "auto",
+    timeout: TimeoutOption = None,
+    build_timeout: BuildTimeoutOption = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Judge what has been judged before, too.")] = False,
+    ray: RayOption = None,
+    to: Annotated[
+        Path | None, typer.Option("--out", metavar="DIR", help="Default: the run's folder.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model's KernelBench run: fast_p, pass@k and the mean speed-up."""
+    from harness.report.score_page import score_page  # late, as jinja2 is slow to import
+
+    options = Options(timeout_s=timeout, build_timeout_s=build_timeout)
+    scoring = Scoring(Rules(precision.value, strict), baseline, options, rerun)
+    found, folder = find_problems(run_folder, problems, notify), to or run_folder
+    folder.mkdir(parents=True, exist_ok=True)
+    (store := Store(folder, notify)).check_writable("give --out another folder")
+    with (
+        redirect_stdout(sys.stderr),
+        Terminal(device, as_json=True) as terminal,
+        Engine(device, ray) as engine,
+    ):
+        results = scoring.judge(engine, found, store, terminal)
+
+    cards = sorted({result.baseline.device.name for result in results if result.baseline})
+    against = "TF32 " * strict + ("eager PyTorch" if baseline == Baseline.EAGER else "torch.compile")
+    setting = f"{'Strict ' * strict}{precision} against {against}{', on ' * bool(cards)}{' and '.join(cards)}"
+    with store.lock():
+        write_their_files(folder, results, notify)
+        write_whole(folder / "score.html", score_page(run_folder, results, setting).encode())
+    if as_json:
+        print(
+            score_json(
+                results, {"precision": precision, "baseline": baseline, "strict": strict, "devices": cards}
+            )
+        )
+    else:
+        print_score(out, results, setting)
+    say(err, f"Wrote {shown_path(folder / 'score.html')}, and KernelBench's own files beside it.")
+    runs = (
+        run for result in results for run in (result.baseline, *(answer.run for answer in result.answers))
+    )
+    if any(run and run.failure and run.failure.stage == "machine" for run in runs):
+        raise typer.Exit(2)

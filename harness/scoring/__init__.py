@@ -1,0 +1,1 @@
+"""`harness score`: a model's whole KernelBench run, from its folder to its figures."""

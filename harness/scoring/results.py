@@ -1,0 +1,80 @@
+"""What became of each problem and each of its answers."""
+
+from dataclasses import dataclass
+
+from harness.core.model import Run, Verdict
+from harness.scoring.run_folder import Problem
+
+FALLBACK_SHARE = 0.05  # with less of its time in its own kernels, an answer only calls PyTorch
+
+
+@dataclass(frozen=True)
+class Answer:
+    sample: int
+    run: Run | None  # None if the file is missing
+    speedup: float | None
+
+    @property
+    def verdict(self) -> str:
+        return self.run.verdict if self.run else "missing"
+
+    @property
+    def correct(self) -> bool:
+        return self.verdict == Verdict.ACCEPTED
+
+    @property
+    def own_share(self) -> float | None:
+        return self.run.usage.own_share if self.run and self.run.usage else None
+
+    @property
+    def only_calls_pytorch(self) -> bool:
+        return self.own_share is not None and self.own_share < FALLBACK_SHARE
+
+
+@dataclass(frozen=True)
+class Result:
+    problem: Problem
+    baseline: Run | None  # None if no answer needed one
+    answers: tuple[Answer, ...]  # sample 0 first
+    unjudged: str | None  # why the problem could not be judged here
+
+    @property
+    def label(self) -> str:
+        return f"level {self.problem.level}, {self.problem.path.stem}"
+
+    @property
+    def weaknesses(self) -> tuple[str, ...]:
+        return self.baseline.weaknesses if self.baseline else ()
+
+    def memory_ratio(self, answer: Answer) -> float | None:
+        ours, theirs = (run and run.usage and run.usage.peak_bytes for run in (answer.run, self.baseline))
+        return ours / theirs if isinstance(ours, int) and isinstance(theirs, int) and theirs else None
+
+
+def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refusal: str | None) -> Result:
+    """Only the judge's own findings set a problem apart. An answer that is skipped has failed, or any answer
+    could leave the count by importing a package that is absent."""
+    faults = [run for run in runs.values() if run.verdict == Verdict.TASK_ERROR]
+    if baseline and not baseline.score:
+        faults.insert(0, baseline)
+    reasons = [_reason(run, run is baseline) for run in faults]
+    models = {run.device.name for run in (baseline, *runs.values()) if run and run.score}
+    if len(models) > 1:
+        reasons.append(f"its runs were timed on different cards ({', '.join(sorted(models))}); use one model")
+    answers = tuple(
+        Answer(sample, runs.get(sample), _speedup(baseline, runs.get(sample))) for sample in problem.answers
+    )
+    return Result(problem, baseline, answers, refusal or next(iter(reasons), None))
+
+
+def _reason(run: Run, is_baseline: bool) -> str:
+    said = run.message.partition("\n")[0]
+    return (
+        f"its own Model gets {run.verdict}: {said}" if is_baseline and run.verdict.blames_submission else said
+    )
+
+
+def _speedup(baseline: Run | None, run: Run | None) -> float | None:
+    if baseline and baseline.score and run and run.score:
+        return baseline.score.median_us / run.score.median_us
+    return None

@@ -1,0 +1,70 @@
+"""The results in the files that KernelBench's analysis scripts read. Their times are means, in ms."""
+
+import json
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.core.model import Run, Verdict
+from harness.core.sources import content_hash, shown_path
+from harness.scoring.metrics import by_level
+from harness.scoring.results import Answer, Result
+from harness.workspace.store import write_whole
+
+UNTIMED = -1.0
+_OURS = {"evaluator": "kernel-harness"}
+
+
+def write_their_files(folder: Path, results: Sequence[Result], notify: Callable[[str], None]) -> None:
+    """One eval_results.json holds one level, so several levels each get a folder."""
+    levels = by_level(results)
+    for level, own in levels.items():
+        entries = {
+            str(result.problem.number): [_entry(result, each) for each in result.answers] for result in own
+        }
+        _replace(
+            (folder / f"level_{level}" if len(levels) > 1 else folder) / "eval_results.json", entries, notify
+        )
+    baselines = {
+        f"level{level}": {
+            result.problem.path.name: _times(result.baseline) or {"mean": UNTIMED} for result in own
+        }
+        for level, own in levels.items()
+    }
+    _replace(folder / "baseline_time_torch.json", baselines | {"metadata": _OURS}, notify)
+
+
+def _entry(result: Result, answer: Answer) -> dict[str, Any]:
+    run, counts = answer.run, answer.correct and not result.unjudged
+    times = _times(run) if counts else {}
+    said = {"verdict": answer.verdict, "message": result.unjudged or (run.message if run else "")}
+    return {
+        "sample_id": answer.sample,
+        "compiled": run is not None and _compiled(run),
+        "correctness": counts,
+        "metadata": _OURS | said | ({"hardware": run.device.name} if run else {}),
+        "runtime": times.get("mean", UNTIMED),
+        "runtime_stats": times,
+    }
+
+
+def _compiled(run: Run) -> bool:
+    built_for_ever = run.verdict == Verdict.TIMEOUT and run.failure and run.failure.stage == "build"
+    return not (built_for_ever or run.verdict in (Verdict.BUILD_ERROR, Verdict.SKIPPED))
+
+
+def _times(run: Run | None) -> dict[str, float]:
+    if not (run and run.score):
+        return {}
+    times = [sample / 1e3 for sample in run.cases[-1].samples_us]
+    spread = {"std": statistics.pstdev(times), "min": min(times), "max": max(times)}
+    return {"mean": statistics.fmean(times), **spread, "num_trials": len(times)}
+
+
+def _replace(path: Path, document: object, notify: Callable[[str], None]) -> None:
+    if path.is_file() and json.dumps(_OURS).strip("{}").encode() not in (before := path.read_bytes()):
+        kept = path.rename(path.with_stem(f"{path.stem}.before-{content_hash({'': before})[:8]}"))
+        notify(f"{shown_path(path)} came from another evaluator, and is kept as {kept.name}")
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, json.dumps(document, indent=2).encode() + b"\n")

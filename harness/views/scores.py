@@ -1,0 +1,120 @@
+"""A scored run for the terminal, and as JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from rich.console import Console
+
+from harness.core.model import Verdict
+from harness.core.text import count, one_line
+from harness.scoring.metrics import THRESHOLDS, Metrics, by_level, metrics_of
+from harness.scoring.results import Answer, Result
+from harness.views.tables import print_table, say
+
+
+def score_table(results: Sequence[Result]) -> tuple[list[str], list[list[str]]]:
+    """Headers and rows. Each level is a column, so that it fits a terminal."""
+    columns = {f"level {level}": metrics_of(own) for level, own in by_level(results).items()}
+    if len(columns) > 1:
+        columns["all"] = metrics_of(results)
+    each = columns.values()
+    rows = [["problems", *(str(metrics.problems) for metrics in each)]]
+    rows += [[f"fast_{p:g}", *(f"{metrics.fast_p[p]:.1%}" for metrics in each)] for p in THRESHOLDS]
+    for k in sorted({k for metrics in each for k in metrics.pass_at_k}):
+        rows.append([f"pass@{k}", *(f"{m.pass_at_k[k]:.1%}" if k in m.pass_at_k else "" for m in each)])
+    means = (metrics.geometric_mean_speedup for metrics in each)
+    return ["", *columns], [*rows, ["mean speed-up", *(f"{mean:.3f}×" if mean else "" for mean in means)]]
+
+
+def findings(results: Sequence[Result]) -> Iterator[tuple[str, list[str]]]:
+    """What the figures alone would hide, under headings."""
+    judged = [result for result in results if not result.unjudged]
+    answers = [(result, answer) for result in judged for answer in result.answers]
+    lists = {
+        "Not judged here, and left out of the figures": [
+            f"{result.label}: {result.unjudged}" for result in results if result.unjudged
+        ],
+        "Skipped answers, which count as failures": [
+            f"{result.label}, sample {answer.sample}: {one_line(answer.run.message)}"
+            for result, answer in answers
+            if answer.run and answer.verdict == Verdict.SKIPPED
+        ],
+        "Problems that an answer can pass without doing the work": [
+            f"{result.label}: {'; '.join(result.weaknesses)}" for result in judged if result.weaknesses
+        ],
+        "Correct answers that only call PyTorch": [
+            f"{result.label}, sample {answer.sample}"
+            for result, answer in answers
+            if answer.only_calls_pytorch
+        ],
+        "Correct answers that take over 10% more memory than the baseline": [
+            f"{result.label}, sample {answer.sample}: {ratio:.2f}×"
+            for result, answer in answers
+            if (ratio := result.memory_ratio(answer) or 0) > 1.1
+        ],
+    }
+    return ((heading, lines) for heading, lines in lists.items() if lines)
+
+
+def tally(results: Sequence[Result]) -> str:
+    verdicts = Counter(
+        answer.verdict for result in results if not result.unjudged for answer in result.answers
+    )
+    parts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
+    return f"{count(verdicts.total(), 'answer')}{': ' * bool(parts)}{parts}."
+
+
+def print_score(console: Console, results: Sequence[Result], setting: str) -> None:
+    for heading, lines in findings(results):
+        say(console, f"\n{heading}:", "bold")
+        for line in lines:
+            say(console, f"  {line}")
+    say(console, f"\n{setting}", "bold")
+    headers, rows = score_table(results)
+    print_table(console, headers, rows, left=("",))
+    say(console, tally(results))
+
+
+def score_json(results: Sequence[Result], setting: dict[str, Any]) -> str:
+    document = setting | _metrics(metrics_of(results))
+    document["levels"] = {str(level): _metrics(metrics_of(own)) for level, own in by_level(results).items()}
+    document["unjudged"] = [
+        _problem(result) | {"reason": result.unjudged} for result in results if result.unjudged
+    ]
+    document["results"] = [
+        _answer(result, answer) for result in results if not result.unjudged for answer in result.answers
+    ]
+    return json.dumps(msgspec.to_builtins(document), indent=2)
+
+
+def _metrics(metrics: Metrics) -> dict[str, Any]:
+    return {
+        "problems": metrics.problems,
+        "fast_p": {f"{p:g}": share for p, share in metrics.fast_p.items()},
+        "pass_at_k": {str(k): chance for k, chance in metrics.pass_at_k.items()},
+        "geometric_mean_speedup": metrics.geometric_mean_speedup,
+    }
+
+
+def _problem(result: Result) -> dict[str, Any]:
+    return {"level": result.problem.level, "problem": result.problem.number, "name": result.problem.path.stem}
+
+
+def _answer(result: Result, answer: Answer) -> dict[str, Any]:
+    run, baseline = answer.run, result.baseline
+    return _problem(result) | {
+        "sample": answer.sample,
+        "verdict": answer.verdict,
+        "message": run.message if run else "",
+        "failure": run and run.failure,
+        "score_us": run and run.score and run.score.median_us,
+        "baseline_us": baseline and baseline.score and baseline.score.median_us,
+        "speedup": answer.speedup,
+        "own_share": answer.own_share,
+        "peak_bytes": run and run.usage and run.usage.peak_bytes,
+        "baseline_peak_bytes": baseline and baseline.usage and baseline.usage.peak_bytes,
+        "weaknesses": result.weaknesses,
+    }

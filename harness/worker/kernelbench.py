@@ -1,0 +1,86 @@
+"""A KernelBench problem at work: its model in the judge, and an answer's in the worker."""
+
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from harness.core.errors import Failure
+from harness.core.model import Verdict
+from harness.worker.protocol import Kernel
+
+SEED = 42  # theirs. No weights are copied: an answer must draw them as the problem does
+_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+_NEEDED = ("Model", "get_inputs", "get_init_inputs")
+
+
+class Problem:
+    def __init__(self, precision: str) -> None:
+        self._dtype = _DTYPES[precision]
+        torch.manual_seed(SEED)  # so that judge and worker agree on what its import draws
+        self._module = importlib.import_module("problem")
+        if missing := [name for name in _NEEDED if not callable(getattr(self._module, name, None))]:
+            raise NameError(f"it defines no {missing[0]}; a KernelBench problem has {', '.join(_NEEDED)}")
+        self._reference: Kernel | None = None
+
+    def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
+        """The judge has seeded the global generators, and made its device the default."""
+        device = torch.get_default_device()
+        with torch.device("cpu"):
+            self._reference = self._reference or self.built(self._module.Model, device)
+        if scale != 1 and not self._is_in_domain(self._drawn(scale, seed, device)):
+            scale = 1
+        return self._drawn(scale, seed, device)
+
+    def ref_kernel(self, data: tuple[Any, ...]) -> Any:
+        assert self._reference is not None
+        return self._reference(data)
+
+    def shared_names(self) -> dict[str, Any]:
+        """Their evaluator runs an answer in the problem's namespace. Here it gets a copy."""
+        return {name: value for name, value in vars(self._module).items() if not name.startswith("__")}
+
+    def model_class(self, answer: ModuleType, is_the_problem: bool) -> Callable[..., Any]:
+        found = self._module.Model if is_the_problem else getattr(answer, "ModelNew", None)
+        if not callable(found):
+            raise Failure(Verdict.BUILD_ERROR, "defines no ModelNew; add `class ModelNew(nn.Module):`")
+        return found  # type: ignore[no-any-return]
+
+    def built(self, model_class: Callable[..., Any], device: torch.device) -> Kernel:
+        """As theirs: made on the CPU, cast, and left in train mode."""
+        torch.empty(0, device=device)  # a build with no GPU in sight stops here, before it draws weights
+        torch.manual_seed(SEED)
+        arguments = [self._cast(value, device) for value in self._module.get_init_inputs()]
+        torch.manual_seed(SEED)
+        with torch.no_grad():
+            model = model_class(*arguments).to(device=device, dtype=self._dtype)
+
+        def call(data: tuple[Any, ...]) -> Any:
+            with torch.no_grad():
+                return model(*data)
+
+        return call
+
+    def _drawn(self, scale: float, seed: int, device: torch.device) -> tuple[Any, ...]:
+        torch.manual_seed(seed)
+        drawn = self._module.get_inputs()
+        if scale != 1:  # masks and labels stay as they are
+            drawn = [value * scale if _is_float(value) else value for value in drawn]
+        return tuple(self._cast(value, device) for value in drawn)
+
+    def _is_in_domain(self, data: tuple[Any, ...]) -> bool:
+        """A logarithm or a probability may have no answer at another scale or sign."""
+        with torch.device("cpu"):
+            output = self.ref_kernel(data)
+        return all(bool(each.isfinite().all()) for each in tree_leaves(output) if _is_float(each))
+
+    def _cast(self, value: Any, device: torch.device) -> Any:
+        """Every tensor, as theirs does: masks and labels too."""
+        return value.to(device=device, dtype=self._dtype) if isinstance(value, torch.Tensor) else value
+
+
+def _is_float(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_floating_point()

@@ -1,0 +1,64 @@
+"""What one call uses: its peak memory, and how much of its time is not PyTorch's own kernels."""
+
+import json
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+from harness.worker.protocol import Used
+
+# A replayed graph's kernels belong to no operator, and neither do those that torch.compile writes.
+_PYTORCHS_KERNEL = re.compile(r"at::|cudnn|cublas|nvjet|xmma|^triton_(?:poi|red|per|tem|for)_")
+_ON_THE_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
+
+Event = dict[str, Any]
+
+
+def measure(call: Callable[[], object], on_gpu: bool) -> Used:
+    activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * on_gpu
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    with profile(activities=activities) as profiler:
+        started = time.perf_counter()
+        call()
+        host_us = 1e6 * (time.perf_counter() - started)
+        if on_gpu:
+            torch.cuda.synchronize()
+    with tempfile.TemporaryDirectory() as folder:
+        profiler.export_chrome_trace(f"{folder}/trace.json")
+        events = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
+    if on_gpu:
+        return Used(own_share_of_gpu(events), torch.cuda.max_memory_allocated())
+    return Used(own_share_of_cpu(events, host_us), None)
+
+
+def own_share_of_gpu(events: Sequence[Event]) -> float | None:
+    operators = {event["args"].get("External id") for event in _operators(events)} - {None}
+    launches = [event for event in events if event.get("cat") in _ON_THE_GPU]
+    own = (
+        event
+        for event in launches
+        if event["args"].get("External id") not in operators and not _PYTORCHS_KERNEL.search(event["name"])
+    )
+    total_us = sum(event["dur"] for event in launches)
+    return sum(event["dur"] for event in own) / total_us if total_us else None
+
+
+def own_share_of_cpu(events: Sequence[Event], host_us: float) -> float:
+    """The time outside PyTorch's operators, which nest."""
+    inside_us = until = 0.0
+    for event in sorted(_operators(events), key=lambda event: event["ts"]):
+        end = event["ts"] + event["dur"]
+        inside_us += max(end - max(event["ts"], until), 0.0)
+        until = max(until, end)
+    return max(1 - inside_us / host_us, 0.0)
+
+
+def _operators(events: Sequence[Event]) -> list[Event]:
+    return [event for event in events if event.get("cat") == "cpu_op" and event["name"].startswith("aten::")]

@@ -1,0 +1,110 @@
+"""`harness score`, from a run's folder to its files."""
+
+import json
+
+import pytest
+
+from tests.scoring.problems import DROPOUT, OWN_MODEL, RELU, answer, problem
+from tests.support import Site, wait_until
+
+SLOW_RELU = problem("time.sleep(0.05)\nreturn torch.relu(x)")
+QUICK, WRONG = answer("return x.clamp(min=0)"), answer("return -x")
+
+
+def lay_out(site, problems, answers):
+    for name, source in problems.items():
+        site.write(f"bench/{name}.py", source)
+    for (level, number, sample), source in answers.items():
+        site.write(f"run/level_{level}_problem_{number}_sample_{sample}_kernel.py", source)
+
+
+def score(site, *flags, device="cpu"):
+    site.last = site.run("score", "run", "--problems=bench", f"--device={device}", *flags)
+    assert site.last.returncode == 0, site.last.stderr
+    return site.last.stdout
+
+
+def records(site):
+    return sorted(site.root.glob("run/results/runs/*.json"))
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("score"))
+    problems = {f"level1/{name}": SLOW_RELU for name in ("1_Quick", "2_<b>Second", "3_Unanswered")}
+    problems |= {"level1/4_Random": DROPOUT, "level1/5_Torn": "class Model(", "level2/1_Slower": RELU}
+    answers = {(1, 1, 0): QUICK, (1, 1, 1): "while True: ...", (1, 2, 0): WRONG, (1, 2, 1): QUICK}
+    answers |= {(1, 4, 0): "", (1, 5, 0): QUICK, (2, 1, 0): answer("time.sleep(0.05)\nreturn x.relu()")}
+    lay_out(site, problems, answers)
+    site.write("run/level_1/eval_results.json", '{"1": "theirs"}')
+    return site, json.loads(score(site, "--json", "--build-timeout=4"))
+
+
+def test_the_figures_count_a_missing_answer_as_a_failure_and_set_apart_what_cannot_be_judged(scored):
+    document = scored[1]
+    assert document["problems"] == 4 and (document["fast_p"]["0"], document["fast_p"]["1"]) == (2 / 4, 1 / 4)
+    assert document["levels"]["1"]["pass_at_k"] == pytest.approx({"1": 1 / 3, "2": 2 / 3})
+    assert document["levels"]["2"]["geometric_mean_speedup"] < 0.5
+    verdicts = [result["verdict"] for result in document["results"]]
+    assert verdicts == ["accepted", "timeout", "wrong_answer", "accepted", "missing", "missing", "accepted"]
+    random, torn = document["unjudged"]
+    assert "is random" in random["reason"] and "5_Torn.py:1" in torn["reason"]
+
+
+def test_their_files_are_written_and_what_their_evaluator_left_is_kept(scored):
+    folder = scored[0].root / "run"
+    entries = json.loads((folder / "level_1" / "eval_results.json").read_bytes())
+    (right, endless), (wrong, _) = entries["1"], entries["2"]
+    assert (right["sample_id"], right["compiled"], right["correctness"]) == (0, True, True)
+    assert right["runtime_stats"].keys() == {"mean", "std", "min", "max", "num_trials"}
+    assert (wrong["compiled"], wrong["correctness"], wrong["runtime"]) == (True, False, -1)
+    assert not endless["compiled"]
+    baseline_ms = json.loads((folder / "baseline_time_torch.json").read_bytes())["level1"]["1_Quick.py"][
+        "mean"
+    ]
+    assert 0 < right["runtime"] < 45 < baseline_ms < 500
+    assert [path.read_text() for path in folder.glob("level_1/*.before-*")] == ['{"1": "theirs"}']
+
+    page = (folder / "score.html").read_text()
+    assert page.count('class="curve') == 3 and "2_&lt;b&gt;Second" in page and "2_<b>" not in page
+
+
+def test_a_second_time_only_what_has_changed_is_judged(scored):
+    site, before = scored[0], len(records(scored[0]))
+    lay_out(site, {}, {(1, 1, 1): QUICK})
+    table = [" ".join(line.split()) for line in score(site).splitlines()]
+    assert len(records(site)) == before + 1
+    assert "fast_1 33.3% 0.0% 25.0%" in table and "pass@1 50.0% 100.0% 62.5%" in table
+
+
+def test_a_killed_score_resumes_with_nothing_lost_or_judged_twice(site):
+    lay_out(site, {f"level1/{n}_P": RELU for n in (1, 2)}, {(1, n, s): QUICK for n in (1, 2) for s in (0, 1)})
+    process = site.start("score", "run", "--problems=bench", "--device=cpu")
+    wait_until(lambda: len(records(site)) >= 2)
+    process.kill()
+    announced, kept = process.communicate()[1].count("accepted"), records(site)
+    assert announced <= len(kept) < 6
+    assert json.loads(score(site, "--json"))["pass_at_k"]["1"] == 1
+    assert set(kept) < set(records(site)) and len(records(site)) == 6
+
+
+def test_strict_names_weak_problems_and_answers_that_only_call_pytorch(site, device):
+    square = {"inputs": "torch.rand(1024, 1024)"}
+    problems = {
+        "1_Product": problem("return x @ x", **square),
+        "2_Tiny": problem("return x * 1e-6"),
+        "3_ReLU": RELU,
+    }
+    answers = {
+        (1, 1, 0): answer("return torch.mm(x, x)"),
+        (1, 2, 0): OWN_MODEL,
+        (1, 3, 0): answer("return x"),
+    }
+    lay_out(site, problems, answers)
+    product, tiny, relu = json.loads(score(site, "--json", "--strict", device=device))["results"]
+    assert product["own_share"] < 0.05 and not product["weaknesses"]
+    assert device == "cpu" or product["peak_bytes"] >= 4 * 2**20 <= product["baseline_peak_bytes"]
+    assert sorted(tiny["weaknesses"]) == ["another input's output passes", "zeros pass"]
+    assert relu["verdict"] == "wrong_answer"
+    shown = score(site, "--strict", device=device)
+    assert "2_Tiny: another input's" in shown and "only call PyTorch:\n  level 1, 1_Product" in shown
