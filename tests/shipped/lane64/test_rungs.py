@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+from benchmarks.triton_targets import SHARED_BYTES
 from harness.probes.code import read_code
 from tests.shipped.lane64.emulation import RUNGS, open_rung
 from tests.shipped.lane64.modelled import drawn, modelled, results
@@ -83,6 +84,17 @@ def test_nvrtc_builds_what_the_translator_writes_and_warps_gather_before_a_barri
         )
         sass = read_code("run", import_module("kernel").build_cubin(translator.source(), 90)).sass
     assert bool(re.search(r"WARPSYNC.*\n(?:.*\n){0,4}.*BAR\.RED", sass)) == program.staged
+
+
+@pytest.mark.parametrize("architecture", SHARED_BYTES)
+def test_nvrtc_builds_the_reference_and_a_translation_for_each_common_card(lane64, architecture):
+    assert b"run_stage" in lane64("machine").build_cubin(1, architecture)
+    program = lane64("reference").generate_input("reduction", 2, 0, 0)[0]
+    with open_rung("compiled", "cpu") as import_module:
+        translator = import_module("translator").Translator(
+            program, import_module("optimiser").optimise(program)
+        )
+        assert import_module("kernel").build_cubin(translator.source(), architecture).startswith(b"\x7fELF")
 
 
 def test_rungs_differ_only_where_they_add_their_idea():
