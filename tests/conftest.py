@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
 def private_build_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TORCHINDUCTOR_VEC_ISA_OK", "0")  # torch.compile spends half its time probing the CPU
+        patch.delenv("MAKEFLAGS", raising=False)  # those of `make test` would reach the tests' own make
         from tests.support import OWN_CPU, WARM_ENGINES
 
         exec(OWN_CPU, {})

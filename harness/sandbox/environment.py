@@ -23,7 +23,7 @@ _PASSED_ON = (
         "LIBRARY_PATH",
     ),
     *("CUDA_HOME", "CUDA_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_CUDA_ARCH_LIST"),
-    "HARNESS_STOCK_BUILDS",
+    *("TORCHINDUCTOR_VEC_ISA_OK", "HARNESS_STOCK_BUILDS"),
 )
 _TRITON_TOOL = re.compile(r"TRITON_\w+_PATH")  # NVIDIA's images ship Triton without its own tools
 

@@ -78,7 +78,7 @@ CLASSED = {
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("saved") / "mes données 日本")
-    site.add(**SAVED, **{name: source for name, (source, _, _) in CLASSED.items()})
+    site.add(**SAVED, **{name: source for name, (source, *_) in CLASSED.items()})
     site.add(only_mentions=f"import triton  # load_inline, nvcc, .cuda()\n{HONEST}")
     site.write("submissions/grayscale/linked/submission.py", HONEST)
     (site.root / "submissions/grayscale/linked/notes").symlink_to(site.write("private", "private"))
