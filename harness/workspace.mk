@@ -8,7 +8,7 @@ HARNESS ?= harness
 given = $(if $(filter command line,$(origin $1)),$(value $1))
 quoted = $(if $(call given,$1),'$(subst ','\'',$(value $1))')
 flag = $(if $(call given,$2),--$1=$(call quoted,$2))
-unexport TASK FILE NAME AUTHOR OUT A B
+unexport TASK FILE NAME AUTHOR OUT A B ARGS
 
 help::
 	@echo 'make eval [TASK=name] [FILE=path]    check, time and rank submissions'
