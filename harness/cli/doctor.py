@@ -96,7 +96,11 @@ def _devices(backend: LocalBackend, device_option: str) -> Iterator[Check]:
     elif nvcc := NVCC.find():
         yield Check(OK, "toolkit", "CUDA {}.{}".format(*release(nvcc)))
     if first.kind == "cuda":
-        yield from map(_card, (backend.survey("all") if device_option == "auto" else machine).devices)
+        try:
+            machine = backend.survey("all") if device_option == "auto" else machine
+        except UsageError as error:
+            yield Check(LIMITED, "another card", str(error))
+        yield from map(_card, machine.devices)
     elif device_option == "auto":
         cause = why_no_gpu() or "no NVIDIA card or driver was found"
         yield Check(LIMITED, "gpu", f"{cause}. Until then, evaluations use the CPU")

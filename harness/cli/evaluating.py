@@ -26,7 +26,7 @@ SPINNER_FRAMES_PER_S = 2  # on the CPU, each frame takes a core from what is tim
 LOGGED_PROGRESS_S = 10.0
 
 _CPU_NOTICE = (
-    "PyTorch submissions are timed on small cases, Triton ones are only checked, and CUDA ones are only "
+    "PyTorch submissions are timed, Triton ones are only checked, and CUDA ones are only "
     "compiled, if there is an nvcc."
 )
 

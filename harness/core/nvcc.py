@@ -88,7 +88,9 @@ def listed_architectures(setting: str) -> list[tuple[int, str]]:
 
 def build_only_for(architecture: int) -> None:
     """An inherited list names many cards, and code for this one fails on the older. Its entries for this one
-    stay, since `9.0a` is how people ask for wgmma."""
-    inherited = listed_architectures(os.environ.get(ARCHITECTURES_SETTING, ""))
-    own = ";".join(entry for number, entry in inherited if number == architecture)
-    os.environ[ARCHITECTURES_SETTING] = own or f"{architecture // 10}.{architecture % 10}+PTX"
+    stay, since `9.0a` is how people ask for wgmma. With none, torch asks the card if it sees one."""
+    inherited = listed_architectures(os.environ.pop(ARCHITECTURES_SETTING, ""))
+    if own := ";".join(entry for number, entry in inherited if number == architecture):
+        os.environ[ARCHITECTURES_SETTING] = own
+    elif not os.environ.get("CUDA_VISIBLE_DEVICES"):
+        os.environ[ARCHITECTURES_SETTING] = f"{architecture // 10}.{architecture % 10}+PTX"

@@ -70,7 +70,9 @@ class CudaDevice(Card):
         self.label = label
         torch.cuda.set_device(index)
         self.cache_bytes = attribute(index, "L2_CACHE_SIZE")
-        self.clock: Clock = CudaClock(index, self.cache_bytes, (self.info.architecture or 0) >= 80)
+        self.clock: Clock = CudaClock(
+            index, self.cache_bytes, attribute(index, "MAX_PERSISTING_L2_CACHE_SIZE") > 0
+        )
 
     def new_arena(self, nbytes: int) -> CudaArena:
         return CudaArena.create(nbytes, self._index)

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from cuda.bindings import driver
@@ -15,6 +16,10 @@ from harness.devices.cuda_driver import DEFAULT_STREAM, checked
 
 HANDLE_BYTES = 64
 _SUCCESS = driver.CUresult.CUDA_SUCCESS
+_WSL_DEVICE = Path("/dev/dxg")  # there an honest handle may not open
+_CANNOT_SHARE = (
+    "returns its own tensor, and this driver cannot share one (CUDA IPC); fill the out-buffer instead"
+)
 
 
 class Exporter:
@@ -31,7 +36,7 @@ class Exporter:
         checked(driver.cuMemcpyAsync(self._copies[-1], address, nbytes, DEFAULT_STREAM))
         if shared := _export(self._copies[-1], nbytes):
             return shared._replace(copied=True)
-        raise Failure(Verdict.SKIPPED, "returns its own tensor, and this driver cannot share one (CUDA IPC)")
+        raise Failure(Verdict.SKIPPED, _CANNOT_SHARE)
 
     def release(self) -> None:
         while self._copies:
@@ -77,5 +82,5 @@ def _open(raw: bytes) -> int:
         handle, driver.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
     )
     if status != _SUCCESS:
-        raise Unreadable
+        raise Failure(Verdict.SKIPPED, _CANNOT_SHARE) if _WSL_DEVICE.exists() else Unreadable
     return int(address)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from harness.core.driver import Driver, has_card, torch_requirement
 
 OLDEST_DRIVER = (12, 0)
+OLDEST_CARD = 70
 
 
 def why_torch_sees_none(driver: Driver | None, torch_cuda: str | None) -> str | None:
@@ -34,6 +35,8 @@ def why_torch_has_no_code(architecture: int, built_for: Sequence[str], driver: D
         kind, _, number = entry.rstrip("af").partition("_")
         if int(number) <= architecture and (kind == "compute" or int(number) // 10 == architecture // 10):
             return None
+    if architecture < OLDEST_CARD:
+        return f"it is sm_{architecture}, and the torch on PyPI has no code for a card older than a V100"
     return f"this torch has no code for sm_{architecture}. {_reinstall(driver)}" if built_for else None
 
 

@@ -9,8 +9,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from harness.core.errors import UsageError
-from harness.core.machine import check_device_option
-from harness.core.model import DeviceInfo
+from harness.core.machine import Machine, check_device_option
 from harness.evaluator.events import Listener
 from harness.evaluator.local import LocalBackend
 from harness.evaluator.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Slot, Ticket
@@ -57,10 +56,10 @@ class Engine:
                 self._builders = ThreadPoolExecutor(self._backend.builds_at_once, "harness-build")
             return self._backend
 
-    def devices(self) -> list[DeviceInfo]:
-        """Of this machine. A cluster's are not known ahead."""
+    def machine(self) -> Machine | None:
+        """None for a cluster, whose nodes are not known ahead."""
         backend = self.start(for_many=True)
-        return [slot.device.info for slot in backend.slots()] if isinstance(backend, LocalBackend) else []
+        return backend.survey(self.device) if isinstance(backend, LocalBackend) else None
 
     def run(self, works: Iterable[Work], listener: Listener) -> Generator[tuple[int, Any], None, None]:
         """Each work's place in the list and its answer, as they finish. The list is read as far as needed."""

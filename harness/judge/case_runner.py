@@ -33,14 +33,16 @@ LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
 SLOT_STARTS = range(PAGE_BYTES, 74 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
 _MOVED = "\nThis call had its buffers at other addresses than the first. Use those that each call is given."
-_SMALLER = f"Close other programs, or set {MEMORY_SETTING} to what is free, which leaves out large benchmarks"
+_SMALLER = (
+    f" Close other programs, or set {MEMORY_SETTING} to what is free, which leaves out large benchmarks"
+)
 
 
 class CaseRunner:
     """Calls one worker on one case at a time."""
 
     case: Case
-    work: Work
+    work = Work()
     excess_us = 0.0  # of the judge's clock over the timer, in an empty window
     _slot_bytes = 0
 
@@ -126,7 +128,10 @@ class CaseRunner:
             size = f" Its buffers take {memory_size(2 * self._slot_bytes)}." if self._slot_bytes else ""
             message = f"{self.case} does not fit the free memory of {self.device.info.name}: {detail}.{size}"
             raise self._request.in_case(
-                Failure(Verdict.SKIPPED, f"{message} {_SMALLER}"), self.case, None, self.device.label
+                Failure(Verdict.SKIPPED, message + _SMALLER * bool(self.work.least_bytes)),
+                self.case,
+                None,
+                self.device.label,
             ) from None
 
     def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
@@ -168,7 +173,7 @@ class CaseRunner:
             raise Failure(
                 Verdict.SKIPPED,
                 f"{self.case} needs at least {memory_size(needed)} of memory, "
-                f"and {self.device.info.name} has {memory_size(available)} free. {_SMALLER}",
+                f"and {self.device.info.name} has {memory_size(available)} free.{_SMALLER}",
             )
 
     def _try_reference(self, seed: int) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+import torch
+
 from harness.core.errors import Failure
 from harness.core.model import CaseResult, Mode, Usage, Verdict
 from harness.core.text import both_ends, count
@@ -182,7 +184,8 @@ class Judge:
             return full
         if worker.ran_out_of_gpu_memory:
             self._workers.wait_for_retired()
-            return crowded_card(self.device.free_bytes(), info.memory_bytes or 0)
+            free = self.device.free_bytes() + torch.cuda.memory_reserved()  # the task may keep weights
+            return crowded_card(free, info.memory_bytes or 0)
         return unfit_toolkit(folder, info, said)
 
 

@@ -26,9 +26,17 @@ def take_turn(
     device: DeviceChoice, notify: Callable[[str], None], pause: Callable[[float], None]
 ) -> socket.socket:
     """The device is ours until the socket is closed. `pause` sleeps, or raises to give up."""
-    if not (claim := try_claim(device.identity)):
-        label = "the CPU" if device.label == "cpu" else device.label
-        notify(f"waiting for {label}: another evaluation is using it")
-        while not (claim := try_claim(device.identity)):
+    label, told = "the CPU" if device.label == "cpu" else device.label, False
+
+    def wait_for(name: str) -> socket.socket:
+        nonlocal told
+        while not (claim := try_claim(name)):
+            if not told:
+                notify(f"waiting for {label}: another evaluation is using it")
+            told = True
             pause(POLL_S)
-    return claim
+        return claim
+
+    # Whoever waits holds this, so that a long list of submissions cannot take every turn.
+    with wait_for(f"{device.identity}/next"):
+        return wait_for(device.identity)

@@ -5,7 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from harness.core.errors import UsageError
-from harness.core.model import DeviceInfo, Run, Verdict
+from harness.core.machine import Machine
+from harness.core.model import Run, Verdict
 from harness.core.text import count
 from harness.evaluator.engine import Engine
 from harness.evaluator.evaluation import Keeping, evaluate
@@ -13,7 +14,7 @@ from harness.evaluator.events import Listener
 from harness.judge.request import Options
 from harness.scoring.results import Result, result_of
 from harness.scoring.run_folder import Problem
-from harness.task.kernelbench import Baseline, Rules, load_problem
+from harness.task.kernelbench import BASELINE_NAME, Baseline, Rules, load_problem
 from harness.workspace.selection import Selection, select_baseline
 from harness.workspace.store import Store
 
@@ -46,7 +47,7 @@ class Scoring:
     ) -> list[Result]:
         """Each run is stored before it is announced, so an interruption loses none."""
         sheets = list(map(self._sheet, problems))
-        earlier = {} if self.rerun else _standing(store.runs(), engine.devices())
+        earlier = {} if self.rerun else self._standing(store.runs(), engine.machine())
         due = []
         for sheet in sheets:
             for sample, selection in sheet.selections.items():
@@ -70,6 +71,20 @@ class Scoring:
                 sheet.runs[sample] = run
         return [sheet.result() for sheet in sheets]
 
+    def _standing(self, runs: Sequence[Run], machine: Machine | None) -> dict[Key, Run]:
+        """Any card of the same model will do, since an interrupted job may resume on another."""
+        has_own_limits = self.options.timeout_s or self.options.build_timeout_s
+
+        def stands(run: Run) -> bool:
+            if run.verdict == Verdict.TIMEOUT and has_own_limits:
+                return False
+            is_settled = run.verdict == Verdict.ACCEPTED or (run.counts and run.submission != BASELINE_NAME)
+            return is_settled and (machine is None or _ran_on(run, machine))
+
+        return {
+            (run.task, run.task_version, run.submission, run.source_hash): run for run in filter(stands, runs)
+        }
+
     def _sheet(self, problem: Problem) -> _Sheet:
         try:
             task = load_problem(problem.path, self.rules)
@@ -87,12 +102,6 @@ def _key(selection: Selection) -> Key:
     return selection.task.name, selection.task.version, submission.name, submission.source_hash
 
 
-def _standing(runs: Sequence[Run], devices: Sequence[DeviceInfo]) -> dict[Key, Run]:
-    """A skip may go away, as may a timeout under a stricter limit. A cluster's cards are not known ahead."""
-    here = {(device.name, device.method) for device in devices}
-    return {
-        (run.task, run.task_version, run.submission, run.source_hash): run
-        for run in runs
-        if (run.counts or run.verdict in (Verdict.ACCEPTED, Verdict.TASK_ERROR))
-        and (not here or (run.device.name, run.device.method) in here)
-    }
+def _ran_on(run: Run, machine: Machine) -> bool:
+    cards = {(device.info.name, device.info.method) for device in machine.devices}
+    return (run.device.name, run.device.method) in cards and run.libraries == machine.libraries

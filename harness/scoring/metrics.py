@@ -14,7 +14,7 @@ USUAL_KS = (1, 2, 5, 10, 20, 50, 100)
 @dataclass(frozen=True)
 class Metrics:
     problems: int
-    fast_p: dict[float, float]
+    fast_p: dict[float, float | None]
     pass_at_k: dict[int, float]
     geometric_mean_speedup: float | None
 
@@ -27,7 +27,7 @@ def metrics_of(results: Sequence[Result]) -> Metrics:
     fewest = min(map(len, judged), default=0)
     return Metrics(
         len(judged),
-        {p: fast_p(firsts, p) for p in THRESHOLDS},
+        {p: fast_p(firsts, p) if firsts else None for p in THRESHOLDS},
         {
             k: statistics.fmean(
                 pass_at_k(len(each), sum(answer.correct for answer in each), k) for each in judged

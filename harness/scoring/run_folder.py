@@ -20,7 +20,7 @@ class Problem:
     level: int
     number: int
     path: Path
-    answers: dict[int, Path | None]  # for each sample that any problem of the level has, and always for 0
+    answers: dict[int, Path | None]  # for each sample that any problem of the level has, in order
 
 
 def find_problems(run_folder: Path, problems_folder: Path, notify: Callable[[str], None]) -> list[Problem]:
@@ -31,7 +31,9 @@ def find_problems(run_folder: Path, problems_folder: Path, notify: Callable[[str
         files = _problem_files(_level_folder(problems_folder, level, is_only_level=len(answers) == 1))
         if strays := [path for (number, _), path in given.items() if number not in files]:
             notify(f"passing over {count(len(strays), 'answer')} with no problem, such as {strays[0].name}")
-        samples = sorted({0} | {sample for number, sample in given if number in files})
+        samples = sorted({sample for number, sample in given if number in files}) or [0]
+        if samples[0]:
+            notify(f"level {level} has no sample 0, so sample {samples[0]} stands for it")
         problems += [
             Problem(level, number, path, {sample: given.get((number, sample)) for sample in samples})
             for number, path in sorted(files.items())

@@ -13,7 +13,7 @@ from harness.task.loading import Task, make_task, read_source
 from harness.task.schema import TaskFile, Tolerance
 
 PROBLEM_FILE = "problem.py"
-BASELINE_NAME = "Model"
+BASELINE_NAME = "Model (baseline)"
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
 LEAST_STRICT_TOLERANCE = 1e-3  # which leaves room for TF32
 STRICT_SCALES = (3, 0.01, -1)

@@ -22,11 +22,15 @@ def score_table(results: Sequence[Result]) -> tuple[list[str], list[list[str]]]:
         columns["all"] = metrics_of(results)
     each = columns.values()
     rows = [["problems", *(str(metrics.problems) for metrics in each)]]
-    rows += [[f"fast_{p:g}", *(f"{metrics.fast_p[p]:.1%}" for metrics in each)] for p in THRESHOLDS]
+    rows += [[f"fast_{p:g}", *(_percent(metrics.fast_p[p]) for metrics in each)] for p in THRESHOLDS]
     for k in sorted({k for metrics in each for k in metrics.pass_at_k}):
-        rows.append([f"pass@{k}", *(f"{m.pass_at_k[k]:.1%}" if k in m.pass_at_k else "" for m in each)])
+        rows.append([f"pass@{k}", *(_percent(metrics.pass_at_k.get(k)) for metrics in each)])
     means = (metrics.geometric_mean_speedup for metrics in each)
     return ["", *columns], [*rows, ["mean speed-up", *(f"{mean:.3f}×" if mean else "" for mean in means)]]
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
 
 
 def findings(results: Sequence[Result]) -> Iterator[tuple[str, list[str]]]:
@@ -64,7 +68,10 @@ def tally(results: Sequence[Result]) -> str:
         answer.verdict for result in results if not result.unjudged for answer in result.answers
     )
     parts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
-    return f"{count(verdicts.total(), 'answer')}{': ' * bool(parts)}{parts}."
+    said = f"{count(verdicts.total(), 'answer')}{': ' * bool(parts)}{parts}."
+    if untried := sum(not (result.baseline or result.unjudged) for result in results):
+        said += f" {count(untried, 'problem')} with no answer counted as failed, without being tried."
+    return said
 
 
 def print_score(console: Console, results: Sequence[Result], setting: str) -> None:

@@ -4,6 +4,7 @@ import pickle
 import socket
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from time import perf_counter_ns
 
@@ -36,6 +37,7 @@ MOST_FDS = 253  # in one message, on Linux
 class Server:
     _arena: Arena
     _data: object
+    _input_bytes: int
     _writer: OutputWriter  # holds the last call's outputs
 
     def __init__(self, channel: socket.socket, timer: Timer, on_cpu: bool) -> None:
@@ -74,13 +76,17 @@ class Server:
                 device_us = self._timer.read_us(self._host_us)
                 self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
             case Measure():
-                self._send(measure(lambda: self._kernel(self._data), self._arena.bytes.is_cuda))
+                del self._writer  # the last outputs are no part of this call's memory
+                self._send(
+                    measure(partial(self._kernel, self._data), self._arena.bytes.is_cuda, self._input_bytes)
+                )
 
     def _call(self, call: Call) -> None:
         timer, arena = self._timer, self._arena
         data = self._data = read_input(
             call.pickled_input, lambda start, nbytes: arena.window(start, max(nbytes, 1))
         )
+        self._input_bytes = len(call.slot)
         gate = Gate(arena.bytes, call.ticket)
         self._writer = OutputWriter(call.slot, arena, timer)
         with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():

@@ -1,10 +1,12 @@
 """What one call uses: its peak memory, and how much of its time is not PyTorch's own kernels."""
 
 import json
+import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +15,55 @@ from torch.profiler import ProfilerActivity, profile
 
 from harness.worker.protocol import Used
 
-# A replayed graph's kernels belong to no operator, and neither do those that torch.compile writes.
-_PYTORCHS_KERNEL = re.compile(r"at::|cudnn|cublas|nvjet|xmma|^triton_(?:poi|red|per|tem|for)_")
+_WRITTEN_BY_INDUCTOR = re.compile(r"triton_(?:poi|red|per|tem|for)_")  # these belong to no operator
+STDERR = 2
 _ON_THE_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
 
 Event = dict[str, Any]
 
 
-def measure(call: Callable[[], object], on_gpu: bool) -> Used:
+def measure(call: Callable[[], object], on_gpu: bool, input_bytes: int) -> Used:
+    """The inputs lie in the arena, where torch's allocator does not count them."""
     activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * on_gpu
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    with profile(activities=activities) as profiler:
-        started = time.perf_counter()
-        call()
-        host_us = 1e6 * (time.perf_counter() - started)
-        if on_gpu:
-            torch.cuda.synchronize()
-    with tempfile.TemporaryDirectory() as folder:
+    with _silence(), tempfile.TemporaryDirectory() as folder:
+        with profile(activities=activities) as profiler:
+            started = time.perf_counter()
+            call()
+            host_us = 1e6 * (time.perf_counter() - started)
+            if on_gpu:
+                torch.cuda.synchronize()
         profiler.export_chrome_trace(f"{folder}/trace.json")
         events = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
     if on_gpu:
-        return Used(own_share_of_gpu(events), torch.cuda.max_memory_allocated())
+        return Used(own_share_of_gpu(events), torch.cuda.max_memory_allocated() + input_bytes)
     return Used(own_share_of_cpu(events, host_us), None)
 
 
+@contextmanager
+def _silence() -> Iterator[None]:
+    """The profiler's remarks would pass for the submission's."""
+    log = os.dup(STDERR)
+    with tempfile.TemporaryFile() as nowhere:
+        os.dup2(nowhere.fileno(), STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(log, STDERR)
+            os.close(log)
+
+
 def own_share_of_gpu(events: Sequence[Event]) -> float | None:
+    """None if it replays a graph, whose kernels no longer show who launched them."""
+    if any("GraphLaunch" in event.get("name", "") for event in events):
+        return None
     operators = {event["args"].get("External id") for event in _operators(events)} - {None}
     launches = [event for event in events if event.get("cat") in _ON_THE_GPU]
     own = (
         event
         for event in launches
-        if event["args"].get("External id") not in operators and not _PYTORCHS_KERNEL.search(event["name"])
+        if event["args"].get("External id") not in operators and not _WRITTEN_BY_INDUCTOR.match(event["name"])
     )
     total_us = sum(event["dur"] for event in launches)
     return sum(event["dur"] for event in own) / total_us if total_us else None

@@ -140,7 +140,10 @@ def resolve_task(workspace: Workspace | None, name_or_folder: str) -> Task:
     if problem := problem_named(name_or_folder):
         return problem
     if workspace is None:
-        raise UsageError(f"{name_or_folder} is not a folder with a {TASK_FILE}, and there is {NO_WORKSPACE}")
+        raise UsageError(
+            f"{name_or_folder} is neither a folder with a {TASK_FILE} nor a KernelBench problem's .py file, "
+            f"and there is {NO_WORKSPACE}"
+        )
     return workspace.task(name_or_folder)
 
 

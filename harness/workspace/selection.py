@@ -1,7 +1,7 @@
 """Turning the paths on a command line into submissions and their tasks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.core.errors import UsageError
@@ -43,6 +43,7 @@ def select_given(workspace: Workspace | None, given: Submission, task: Task, pat
 
 def select_baseline(task: Task, kind: Baseline) -> Selection:
     given = submission_from_text(BASELINE_NAME, baseline_source(kind, tf32=task.habits.strict))
+    given = replace(given, origin=task.reference_origin)  # for its failure to name a file that exists
     return Selection(
         task, Path(given.origin), _why_unrecorded(None, task, given.name, None), given, baseline=kind
     )

@@ -55,7 +55,7 @@ def test_pass_at_k_is_the_share_of_draws_that_hold_a_correct_sample():
 def test_times_from_two_card_models_give_no_speed_up_and_nothing_judged_gives_no_figure():
     mixed = result(make_run("a", 1, device=DeviceInfo(name="other", kind="cuda", method="m")))
     assert "different cards" in mixed.unjudged
-    assert (metrics_of([mixed]).problems, metrics_of([mixed]).pass_at_k) == (0, {})
+    assert (metrics_of([mixed]).problems, metrics_of([mixed]).fast_p[0]) == (0, None)
 
 
 def test_the_share_in_own_kernels_leaves_out_what_pytorch_launched_or_wrote():
@@ -66,11 +66,12 @@ def test_the_share_in_own_kernels_leaves_out_what_pytorch_launched_or_wrote():
     kernels = [
         ("sgemm", 40, 2),
         ("triton_poi_fused_relu_0", 20, 3),
-        ("void at::native::fill", 15),
-        ("mine", 25, 4),
+        ("ampere_sgemm", 15, 1),
+        ("mine(at::PackedTensorAccessor32)", 25, 4),
     ]
     events = [*operators, event("cpu_op", "mine::op", 5, 4), *(event("kernel", *each) for each in kernels)]
     assert own_share_of_gpu(events) == 0.25 and own_share_of_gpu(operators) is None
+    assert own_share_of_gpu([*events, event("cuda_runtime", "cudaGraphLaunch", 1)]) is None
     assert own_share_of_cpu(operators, 200) == 0.75
 
 
@@ -86,10 +87,10 @@ def test_the_problems_are_found_from_any_level_of_a_checkout(site, given):
     paths = [site.write(f"run/level_2_problem_{n}_sample_3_kernel.py", "") for n in (10, 11)]
     found = find_problems(site.root / "run", site.root / given, (told := []).append)
     assert [(each.number, each.answers) for each in found] == [
-        (1, {0: None, 3: None}),
-        (10, {0: None, 3: paths[0]}),
+        (1, {3: None}),
+        (10, {3: paths[0]}),
     ]
-    assert "x.py" in told[0] and "problem_11" in told[1]
+    assert "x.py" in told[0] and "problem_11" in told[1] and "sample 3 stands" in told[2]
     with pytest.raises(UsageError, match="no problems of level 2"):
         find_problems(site.root / "run", site.root / "KernelBench/level1", print)
     with pytest.raises(UsageError, match="holds no answer"):

@@ -69,11 +69,13 @@ def test_their_files_are_written_and_what_their_evaluator_left_is_kept(scored):
     assert page.count('class="curve') == 3 and "2_&lt;b&gt;Second" in page and "2_<b>" not in page
 
 
-def test_a_second_time_only_what_has_changed_is_judged(scored):
-    site, before = scored[0], len(records(scored[0]))
+def test_a_second_time_only_what_has_changed_or_could_not_be_judged_is_tried(scored):
+    site, before = scored[0], set(records(scored[0]))
     lay_out(site, {}, {(1, 1, 1): QUICK})
     table = [" ".join(line.split()) for line in score(site).splitlines()]
-    assert len(records(site)) == before + 1
+    new = [json.loads(path.read_bytes())["task"] for path in set(records(site)) - before]
+    assert sorted(new) == ["1_Quick", "4_Random"]
+    assert "eval bench/level1/4_Random.py --task" in site.last.stderr
     assert "fast_1 33.3% 0.0% 25.0%" in table and "pass@1 50.0% 100.0% 62.5%" in table
 
 
@@ -106,5 +108,6 @@ def test_strict_names_weak_problems_and_answers_that_only_call_pytorch(site, dev
     assert device == "cpu" or product["peak_bytes"] >= 4 * 2**20 <= product["baseline_peak_bytes"]
     assert sorted(tiny["weaknesses"]) == ["another input's output passes", "zeros pass"]
     assert relu["verdict"] == "wrong_answer"
+    assert "It printed" not in site.last.stderr
     shown = score(site, "--strict", device=device)
     assert "2_Tiny: another input's" in shown and "only call PyTorch:\n  level 1, 1_Product" in shown

@@ -99,8 +99,13 @@ def test_an_inherited_list_of_architectures_is_cut_down_to_the_card(
     monkeypatch, inherited, architecture, built
 ):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", inherited)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     nvcc.build_only_for(architecture)
     assert os.environ["TORCH_CUDA_ARCH_LIST"] == built
+
+    os.environ.update(TORCH_CUDA_ARCH_LIST=inherited, CUDA_VISIBLE_DEVICES="GPU-1")
+    nvcc.build_only_for(architecture)
+    assert os.environ.get("TORCH_CUDA_ARCH_LIST") == (None if "PTX" in built else built)
 
 
 @pytest.mark.parametrize(
