@@ -44,7 +44,7 @@ NO_TURNS = "import socket; claims.try_claim = lambda _: socket.socket()"
 # Tests that run side by side would otherwise wait for each other's turns on the CPU.
 OWN_CPU = f"""
 import harness.sandbox.claims as claims
-claims.try_claim = lambda name, claim=claims.try_claim: claim(name + "-{os.getpid()}" * name.startswith("cpu"))
+claims.try_claim = lambda name, claim=claims.try_claim: claim(name + "-{os.getpid()}" * (name[:3] == "cpu"))
 """
 BORROWS_A_NURSERY = """
 import os, socket, types, harness.evaluator.nurseries as nurseries
