@@ -14,6 +14,7 @@ each element that the loss is inside the tolerance. A tile that fails the proof 
 import math
 from fractions import Fraction
 from functools import cache
+from typing import Any
 
 import torch
 import triton
@@ -205,7 +206,8 @@ def stages(device: torch.device) -> int:
     """Each holds a slice of both operands in shared memory. An H100 has room for four, a GeForce two."""
     if device.type == "cpu":
         return 1
-    room: int = torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    card: Any = torch.cuda.get_device_properties(device)  # torch's stubs lack the attribute
+    room: int = card.shared_memory_per_block_optin
     return min(room // int(((TILE_M + TILE_N) * TILE_K).value), 4)
 
 
