@@ -50,10 +50,7 @@ class Loader:
         if CUDA_BUILDS.finding():
             raise NeedsGpu
         if problem:
-            entry, reference = order.folder.submission / ENTRY_FILE, order.folder.task / "reference.py"
-            model_class = problem.model_class(
-                module, self.origins[str(entry)] == self.origins[str(reference)]
-            )
+            model_class = problem.model_class(module, _is_the_problem(order))
             self._importing = False
             return problem.built(model_class, torch.device("cpu" if self._on_cpu else "cuda"))
         if not callable(getattr(module, "custom_kernel", None)):
@@ -82,6 +79,12 @@ class Loader:
         if failed.verdict != Verdict.SKIPPED:
             traceback.print_exception(error)  # to the log
         return failed
+
+
+def _is_the_problem(order: Load) -> bool:
+    """Its own file stands for its Model. A copy does not, nor does text that was given the file's name."""
+    task_files = {(source.origin, source.content) for source in order.task}
+    return all((source.origin, source.content) in task_files for source in order.submission)
 
 
 def _import_submission(folder: BuildFolder, given_names: dict[str, Any]) -> ModuleType:

@@ -154,3 +154,13 @@ def test_from_any_folder_an_answer_is_ranked_against_its_problems_model(site, tm
 
     refused = site.run("eval", "mine.py", "--task=1_ReLU.py:fp8", cwd=folder)
     assert refused.returncode == 2 and "expected :fp32, :fp16 or :bf16" in refused.stderr
+
+
+def test_text_that_is_named_after_its_problem_is_judged_and_not_taken_for_it(site):
+    site.write("1_ReLU.py", RELU)
+    program = f"""
+from harness import api
+with api.Evaluator(device="cpu") as evaluator:
+    print(evaluator.evaluate(source={answer("return -x")!r}, name="1_ReLU", task="1_ReLU.py").verdict)
+"""
+    assert site.python(program) == ["wrong_answer"]
