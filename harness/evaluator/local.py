@@ -28,11 +28,15 @@ class LocalBackend:
         cores, room = len(os.sched_getaffinity(0)), psutil.virtual_memory().available // BYTES_PER_BUILD
         self.builds_at_once = max(min(cores, room), 1)
         self._surveying = threading.Lock()
+        self._surveyed: dict[str, Machine] = {}
         self._slots: list[LocalSlot] = []
         self._slots_given = False
 
     def survey(self, device_option: str) -> Machine:
-        return self._nurseries.survey(device_option)
+        """Once for each option, since it starts CUDA."""
+        if device_option not in self._surveyed:
+            self._surveyed[device_option] = self._nurseries.survey(device_option)
+        return self._surveyed[device_option]
 
     def slots(self) -> list[LocalSlot]:
         """The first call waits for torch's import."""

@@ -1,15 +1,13 @@
 """The kernels that one call launches, from torch's profiler. Those in a replayed graph are among them."""
 
-import json
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 from torch.profiler import ProfilerActivity, profile
 
 from harness.devices.cuda_clock import FLUSH_CACHES
 from harness.probes.messages import Launch
+from harness.worker.usage import trace_events
 
 
 def trace(call: Callable[[], object]) -> list[tuple[Launch, float]]:
@@ -19,9 +17,7 @@ def trace(call: Callable[[], object]) -> list[tuple[Launch, float]]:
     with profile(activities=[ProfilerActivity.CUDA]) as profiler:
         call()
         torch.cuda.synchronize()
-    with tempfile.TemporaryDirectory() as folder:
-        profiler.export_chrome_trace(f"{folder}/trace.json")  # the only form that has the launch's shape
-        events = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
+    events = trace_events(profiler)
     launches = []
     for event in sorted((e for e in events if e.get("cat") == "kernel"), key=lambda event: event["ts"]):
         facts = event["args"]

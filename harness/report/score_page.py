@@ -6,9 +6,9 @@ from pathlib import Path
 from harness.report import plots
 from harness.report.axes import Axis, linear_axis
 from harness.report.templating import make_environment
-from harness.scoring.metrics import by_level, fast_p
+from harness.scoring.metrics import fast_p
 from harness.scoring.results import Result
-from harness.views.scores import findings, score_table, tally
+from harness.views.scores import findings, labelled_levels, score_table, tally
 
 HIGHEST_P = 3.0
 
@@ -16,9 +16,7 @@ HIGHEST_P = 3.0
 def score_page(run_folder: Path, results: Sequence[Result], setting: str) -> str:
     x = linear_axis(0, HIGHEST_P, plots.LEFT, plots.RIGHT)
     y = linear_axis(0, 100, plots.BOTTOM, plots.TOP)
-    curves = {f"level {level}": _curve(own, x, y) for level, own in by_level(results).items()}
-    if len(curves) > 1:
-        curves["all"] = _curve(results, x, y)
+    curves = {label: _curve(own, x, y) for label, own in labelled_levels(results).items()}
     return (
         make_environment(run_folder)
         .get_template("score.html")

@@ -14,18 +14,18 @@ from harness.ranking.ratios import Comparison
 
 def eval_json(runs: Iterable[Run], unchanged: Container[str], baseline: Run | None = None) -> str:
     results = [_result(run) | {"unchanged": run.id in unchanged} for run in runs]
-    return _encode({"results": results} | ({"baseline": _result(baseline)} if baseline else {}))
+    return as_json({"results": results} | ({"baseline": _result(baseline)} if baseline else {}))
 
 
 def board_json(boards: Iterable[Board]) -> str:
-    return _encode({"boards": [_board(board) for board in boards]})
+    return as_json({"boards": [_board(board) for board in boards]})
 
 
 def compare_json(comparisons: Iterable[Comparison]) -> str:
-    return _encode({"comparisons": list(comparisons)})
+    return as_json({"comparisons": list(comparisons)})
 
 
-def _encode(document: dict[str, Any]) -> str:
+def as_json(document: dict[str, Any]) -> str:
     return json.dumps(msgspec.to_builtins(document), indent=2)
 
 

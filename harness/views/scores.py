@@ -1,25 +1,28 @@
 """A scored run for the terminal, and as JSON."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import msgspec
 from rich.console import Console
 
 from harness.core.model import Verdict
 from harness.core.text import count, one_line
 from harness.scoring.metrics import THRESHOLDS, Metrics, by_level, metrics_of
 from harness.scoring.results import Answer, Result
+from harness.views.documents import as_json
 from harness.views.tables import print_table, say
+
+
+def labelled_levels(results: Sequence[Result]) -> dict[str, Sequence[Result]]:
+    """Each level, and all together if there are several."""
+    levels: dict[str, Sequence[Result]] = {f"level {level}": own for level, own in by_level(results).items()}
+    return levels | {"all": results} if len(levels) > 1 else levels
 
 
 def score_table(results: Sequence[Result]) -> tuple[list[str], list[list[str]]]:
     """Headers and rows. Each level is a column, so that it fits a terminal."""
-    columns = {f"level {level}": metrics_of(own) for level, own in by_level(results).items()}
-    if len(columns) > 1:
-        columns["all"] = metrics_of(results)
+    columns = {label: metrics_of(own) for label, own in labelled_levels(results).items()}
     each = columns.values()
     rows = [["problems", *(str(metrics.problems) for metrics in each)]]
     rows += [[f"fast_{p:g}", *(_percent(metrics.fast_p[p]) for metrics in each)] for p in THRESHOLDS]
@@ -94,7 +97,7 @@ def score_json(results: Sequence[Result], setting: dict[str, Any]) -> str:
     document["results"] = [
         _answer(result, answer) for result in results if not result.unjudged for answer in result.answers
     ]
-    return json.dumps(msgspec.to_builtins(document), indent=2)
+    return as_json(document)
 
 
 def _metrics(metrics: Metrics) -> dict[str, Any]:

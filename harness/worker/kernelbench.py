@@ -27,7 +27,7 @@ class Problem:
         self._reference: Kernel | None = None
 
     def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
-        """The judge has seeded the global generators, and made its device the default."""
+        """The judge has made its device the default."""
         device = torch.get_default_device()
         with torch.device("cpu"):
             self._reference = self._reference or self.built(self._module.Model, device)

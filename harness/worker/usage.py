@@ -27,18 +27,25 @@ def measure(call: Callable[[], object], on_gpu: bool, input_bytes: int) -> Used:
     activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * on_gpu
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    with _silence(), tempfile.TemporaryDirectory() as folder:
+    with _silence():
         with profile(activities=activities) as profiler:
             started = time.perf_counter()
             call()
             host_us = 1e6 * (time.perf_counter() - started)
             if on_gpu:
                 torch.cuda.synchronize()
-        profiler.export_chrome_trace(f"{folder}/trace.json")
-        events = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
+        events = trace_events(profiler)
     if on_gpu:
         return Used(own_share_of_gpu(events), torch.cuda.max_memory_allocated() + input_bytes)
     return Used(own_share_of_cpu(events, host_us), None)
+
+
+def trace_events(profiler: profile) -> list[Event]:
+    """From its exported trace, the only form that has a launch's shape."""
+    with tempfile.TemporaryDirectory() as folder:
+        profiler.export_chrome_trace(f"{folder}/trace.json")
+        events: list[Event] = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
+    return events
 
 
 @contextmanager

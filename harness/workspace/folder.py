@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path, stage
-from harness.submission.files import check_name, load_submission
+from harness.submission.files import check_name, is_submission, load_submission
 from harness.task.kernelbench import problem_named
 from harness.task.loading import TASK_FILE, Task, load_task
 
@@ -44,6 +44,9 @@ class Workspace:
     def submission_paths(self, task: str, name: str) -> tuple[Path, Path]:
         """As a folder, and as a file."""
         return self.submissions / task / name, self.submissions / task / f"{name}.py"
+
+    def submission_named(self, task: str, name: str) -> Path | None:
+        return next(filter(is_submission, self.submission_paths(task, name)), None)
 
     def add_task(self, name: str) -> list[Path]:
         _check_task_name(name)

@@ -51,12 +51,12 @@ def resolve_names(
 
     found = []
     for text, (target, number) in zip(texts, parsed, strict=True):
+        path: Path | None
         if isinstance(target, Path):
-            name, paths = submission_name(target), [target]
+            name, path = submission_name(target), target
         else:
             name = target.removeprefix(f"{task.name}/")
-            paths = list(workspace.submission_paths(task.name, name)) if workspace else []
-        path = next(filter(is_submission, paths), None)
+            path = workspace.submission_named(task.name, name) if workspace else None
         versions = tuple(versions_of(runs, task.name, name))
         if not path and not versions:
             raise _unknown(text, f" of {task.name}")

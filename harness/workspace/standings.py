@@ -6,7 +6,7 @@ from harness.core.errors import UsageError
 from harness.core.model import Run
 from harness.core.sources import Sources
 from harness.ranking.boards import Board, FileState, build_boards
-from harness.submission.files import is_submission, load_submission
+from harness.submission.files import load_submission
 from harness.task.loading import Task
 from harness.workspace.folder import Workspace
 from harness.workspace.leaderboard import leaderboard_yaml
@@ -32,7 +32,7 @@ class Standings:
         return build_boards(self.store.runs(), tasks, self._file_of)
 
     def _file_of(self, run: Run) -> FileState:
-        path = next(filter(is_submission, self._workspace.submission_paths(run.task, run.submission)), None)
+        path = self._workspace.submission_named(run.task, run.submission)
         if path is None:
             return "missing"
         return "current" if load_submission(path).source_hash == run.source_hash else "edited"
