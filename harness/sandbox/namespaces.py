@@ -22,7 +22,8 @@ MOST_THREADS = 8192  # the kernel's own limit, for what outruns the judge's coun
 SHARED_MEMORY = Path("/dev/shm")
 SHARED_MEMORY_LIMITS = "size=256m,nr_inodes=4096"
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << bit for bit in (17, 27, 28, 29, 30))
-_READ_ONLY, _NO_PROGRAMS, _BIND, _SLAVE = 1, 0b1110, 1 << 12, 1 << 19
+_READ_ONLY, _NO_PROGRAMS, _SLAVE = 1, 0b1110, 1 << 19
+_BIND = 1 << 12 | 1 << 14  # with the mounts below it, which only root may leave out
 _MOUNT_SETATTR, _HERE, _RECURSIVE = 442, -100, 0x8000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _OWN_PID_LIMIT_SINCE = (6, 14)  # before that, pid_max is the whole machine's

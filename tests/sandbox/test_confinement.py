@@ -186,6 +186,16 @@ def test_without_roots_powers_it_is_confined_as_fully_and_can_use_multiprocessin
     assert site.record("mine")["isolation"] == Level.FULL
 
 
+@needs_level(Level.FULL)
+def test_a_driver_that_is_mounted_under_usr_does_not_cost_a_user_the_full_level():
+    if os.getuid():
+        pytest.skip("it takes root to mount one")
+    asking = [sys.executable, "-c", "from harness.sandbox.confinement import *; print(sandbox_level())"]
+    as_user = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-all", *asking]
+    mounting = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs driver /usr/src && exec "$@"', "sh"]
+    assert subprocess.check_output([*mounting, *as_user], cwd=REPOSITORY, text=True).strip() == Level.FULL
+
+
 def test_a_competition_that_demands_more_runs_nothing(site):
     site.write("competition.yaml", "sandbox: full")
     site.add(mine=f"open({str(site.root / 'ran')!r}, 'w')  # cpp_extension", other=HONEST)
