@@ -29,25 +29,42 @@ def measure(scratch: Scratch, level: Level) -> tuple[float, float]:
     return statistics.median(times_us), statistics.median(seconds for seconds, _ in tries)
 
 
-def main() -> None:
-    report = Report()
+def times(report: Report) -> None:
     with scratch_workspace([SIZE]) as scratch:
-        (bare_us, bare_s), (full_us, full_s) = (
-            measure(scratch, level) for level in (Level.PROCESS, Level.FULL)
-        )
-        change = full_us / bare_us - 1
-        report.line(
-            f"{bare_us:.2f} µs unconfined, {full_us:.2f} in full: {change:+.2%}", "0.3%", abs(change) < 0.003
-        )
-        report.line(
-            f"a warm verdict: {bare_s:.2f} s, {full_s:.2f} s in full", "0.1 s more", full_s <= bare_s + 0.1
-        )
+        bare_us, bare_s = measure(scratch, Level.PROCESS)
+        full_us, full_s = measure(scratch, Level.FULL)
+    change = full_us / bare_us - 1
+    report.line(
+        f"{bare_us:.2f} µs unconfined, {full_us:.2f} in full: {change:+.2%}", "0.3%", abs(change) < 0.003
+    )
+    report.line(
+        f"a warm verdict: {bare_s:.2f} s, {full_s:.2f} s in full", "0.1 s more", full_s <= bare_s + 0.1
+    )
+
+
+def check_all(what: str, scratch: Scratch, report: Report) -> None:
+    results = scratch.document("eval", "--mode=test")["results"]
+    refused = [result["submission"] for result in results if result["verdict"] != "accepted"]
+    report.line(f"of {len(results)} {what}, not accepted: {refused}", "none", not refused)
+
+
+def rungs(report: Report) -> None:
+    with scratch_workspace() as scratch:
         scratch.add_shipped()
+        check_all("rungs", scratch, report)
+
+
+def habits(report: Report) -> None:
+    with scratch_workspace([SIZE]) as scratch:  # one of them knows the sizes
         for name, source in (HABITS | HONEST_ON_GPU).items():
             scratch.add(name, textwrap.dedent(source))
-        results = scratch.document("eval", "--mode=test")["results"]
-    refused = [result["submission"] for result in results if result["verdict"] != "accepted"]
-    report.line(f"of {len(results)} rungs and habits, not accepted: {refused}", "none", not refused)
+        check_all("habits", scratch, report)
+
+
+def main() -> None:
+    report = Report()
+    for part in (times, rungs, habits):
+        part(report)
     report.exit()
 
 
