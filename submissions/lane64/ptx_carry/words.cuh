@@ -64,28 +64,34 @@ template <int L> __device__ __forceinline__ unsigned digit(const Word<L>& x, int
     return unsigned(x.limb[i / 2] >> 32 * (i % 2));
 }
 
-// The product's low L limbs, which do not depend on the signs.
+// The low L limbs of x · y plus both sums. They do not depend on the signs.
 //
 // The hardware multiplies two 32-bit digits and adds 64 bits and a carry in one instruction, and ptxas
 // makes that of a mad.lo and madc.hi pair. The products of every other digit of y do not overlap, so they
 // form one chain. Chains that start at even and at odd digits each have their own sum, to keep the
 // register pairs aligned.
-template <int L> __device__ __forceinline__ Word<L> wrapped_product(const Word<L>& x, const Word<L>& y) {
-    constexpr int DIGITS = 2 * L;
-    unsigned sums[2][DIGITS] = {};
+//
+// Left alone, ptxas starts more chains than it has carry flags, and then spends its time saving them. So each
+// row waits for an earlier one to end, through blockIdx.y, which is a zero that the compiler cannot see.
+template <int X, int L>
+__device__ __forceinline__ Word<L> add_products(unsigned (&sums)[2][2 * L], const Word<X>& x, const Word<L>& y) {
+    constexpr int DIGITS = 2 * L, ROWS_AT_ONCE = 2;
+    unsigned ends[2 * X];
     #pragma unroll
-    for (int i = 0; i < DIGITS; i++) {
+    for (int i = 0; i < 2 * X; i++) {
+        const unsigned a = digit(x, i) | (i < ROWS_AT_ONCE ? 0 : ends[i - ROWS_AT_ONCE] & blockIdx.y);
         #pragma unroll
         for (int first = i; first < i + 2; first++) {
             unsigned* sum = sums[first % 2];
             #pragma unroll
             for (int k = first; k < DIGITS; k += 2) {
-                const unsigned a = digit(x, i), b = digit(y, k - i);
+                const unsigned b = digit(y, k - i);
                 if (k == first) asm volatile("mad.lo.cc.u32 %0, %1, %2, %0;" : "+r"(sum[k]) : "r"(a), "r"(b));
                 else asm volatile("madc.lo.cc.u32 %0, %1, %2, %0;" : "+r"(sum[k]) : "r"(a), "r"(b));
                 if (k + 1 < DIGITS) asm volatile("madc.hi.cc.u32 %0, %1, %2, %0;" : "+r"(sum[k + 1]) : "r"(a), "r"(b));
             }
         }
+        ends[i] = sums[0][DIGITS - 1];
     }
     Word<L> even, odd;
     #pragma unroll
@@ -107,17 +113,22 @@ template <int L> __device__ __forceinline__ int significant_bits(const Word<L>& 
     return end - __clz(top ^ sign);
 }
 
-// False if the product does not fit. The factors' lengths decide that, but for two totals at the limit.
-// There the magnitude is at most 2^W, and one that is too large shows in the wrapped product.
+// The factors' lengths decide whether a product fits, but for two totals at the limit. There the magnitude
+// is at most 2^W, and one that is too large shows in the wrapped product.
+template <int L> __device__ __forceinline__ bool fits(const Word<L>& x, const Word<L>& y, const Word<L>& wrapped) {
+    const int bits = significant_bits(x) + significant_bits(y);
+    if (bits > 64 * L) return false;
+    if (bits < 64 * L - 1 || equal(x, {}) || equal(y, {})) return true;
+    return is_negative(wrapped) == (is_negative(x) != is_negative(y)) && !equal(shift(wrapped, 1), {});
+}
+
+// False if the product does not fit.
 template <int L> __device__ __forceinline__ bool multiply(Word<L>& result, Word<L> x, Word<L> y) {
     if (L == 1) {
         result = {x.limb[0] * y.limb[0]};
         return __mul64hi(x.limb[0], y.limb[0]) == i64(result.limb[0]) >> 63 && result.limb[0] != 1ull << 63;
     }
-    const int bits = significant_bits(x) + significant_bits(y);
-    const bool negative = is_negative(x) != is_negative(y), zero = equal(x, {}) || equal(y, {});
-    result = wrapped_product(x, y);
-    if (bits > 64 * L) return false;
-    if (bits < 64 * L - 1 || zero) return true;
-    return is_negative(result) == negative && !equal(shift(result, 1), {});
+    unsigned sums[2][2 * L] = {};
+    result = add_products(sums, x, y);
+    return fits(x, y, result);
 }

@@ -13,7 +13,7 @@
 #define __launch_bounds__(threads)
 #define __shared__ static thread_local
 
-struct Index { unsigned x; };
+struct Index { unsigned x, y; };
 static thread_local Index threadIdx, blockIdx, gridDim;
 
 namespace emulated {
@@ -102,6 +102,7 @@ static unsigned __reduce_min_sync(unsigned, unsigned value) {
 static void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 static unsigned atomicAdd(unsigned* place, unsigned value) { return __atomic_fetch_add(place, value, __ATOMIC_SEQ_CST); }
 static unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
+static unsigned __funnelshift_l(unsigned low, unsigned high, unsigned bits) { return (uint64_t(high) << 32 | low) << bits >> 32; }
 static int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 static uint64_t __umul64hi(uint64_t a, uint64_t b) { return (unsigned __int128)a * b >> 64; }
 static int64_t __mul64hi(int64_t a, int64_t b) { return (__int128)a * b >> 64; }

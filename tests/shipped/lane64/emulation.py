@@ -64,11 +64,12 @@ def build_for_cpu(source, rung):
 
 
 class CompiledForCpu:
-    def __init__(self, source):
-        self._launch = build_for_cpu(source + LAUNCH_COMPILED, "compiled")
+    def __init__(self, source, threads):
+        self._threads = threads
+        self._launch = build_for_cpu(source + LAUNCH_COMPILED.replace("THREADS", str(threads)), "compiled")
 
     def launch(self, job, lanes, cooperative):
-        assert self._launch(ctypes.addressof(job), -(-lanes // 128)) == 0
+        assert self._launch(ctypes.addressof(job), -(-lanes // self._threads)) == 0
 
 
 @contextmanager
@@ -85,6 +86,7 @@ def open_rung(name, device):
             )
             if name == "compiled":
                 patch.setattr(importlib.import_module("kernel"), "Kernel", CompiledForCpu)
+                patch.setattr(torch.cuda, "get_device_capability", lambda: (8, 0))  # which has no clusters
         else:
             patch.setenv("PATH", tool_path())
             patch.setenv("TORCH_EXTENSIONS_DIR", f"{os.environ['XDG_CACHE_HOME']}/lane64-{name}")

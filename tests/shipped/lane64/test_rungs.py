@@ -1,6 +1,7 @@
 """Every rung against the model: on a GPU, or else with its CUDA run on the CPU."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -66,6 +67,28 @@ def test_a_rung_matches_the_model(trials, rung, device):
             assert results(submission.custom_kernel, data, device) == expected, number
 
 
+@pytest.mark.parametrize("limbs", [4, 16])
+def test_compiled_products_hold_at_half_a_word_and_at_the_limit(lane64, device, limbs):
+    half, program = 32 * limbs, "ld x, p \n mat p, 1 \n ld y, p \n mul x, x, y \n st p, x \n ok"
+    sizes = [
+        (1 << bits) + step for bits in (0, *range(half - 3, half + 2), 2 * half - 2) for step in (-1, 0, 1)
+    ]
+    factors = [sign * size for size in sizes for sign in (1, -1)]
+    pairs, workload = list(itertools.product(factors, factors)), lane64("workload")
+    code = lane64("assembler").assemble(program)
+    data = (
+        lane64("task").Program(code, limbs, 100, 8, 8, 8, 1, (2,), (0, 1), (1,)),
+        workload.pack([0], limbs),
+        workload.pack_lanes(pairs, limbs),
+        workload.pack([0], limbs),
+        torch.empty(len(pairs), dtype=torch.int32),
+        torch.empty(len(pairs), dtype=torch.int64),
+        torch.empty(len(pairs), 1, limbs, dtype=torch.int64),
+    )
+    with open_rung("compiled", device) as import_module:
+        assert results(import_module("submission").custom_kernel, data, device) == modelled(data)
+
+
 def test_the_optimiser_strips_a_verbose_program_and_keeps_its_count(lane64):
     program = lane64("reference").generate_input("lookups", 1, 0, 0)[0]
     with open_rung("optimised", "cpu") as import_module:
@@ -75,15 +98,18 @@ def test_the_optimiser_strips_a_verbose_program_and_keeps_its_count(lane64):
     assert len(wires) < 10 and wires.start == 64
 
 
-@pytest.mark.parametrize("name", ["multiply_add", "reduction"])
-def test_nvrtc_builds_what_the_translator_writes_and_warps_gather_before_a_barrier(lane64, name):
+@pytest.mark.parametrize(
+    ("name", "in_cluster"), [("multiply_add", False), ("reduction", False), ("reduction", True)]
+)
+def test_nvrtc_builds_what_the_translator_writes_and_warps_gather_before_a_barrier(lane64, name, in_cluster):
     program = lane64("reference").generate_input(name, 2, 0, 0)[0]
     with open_rung("compiled", "cpu") as import_module:
         translator = import_module("translator").Translator(
             program, import_module("optimiser").optimise(program)
         )
-        sass = read_code("run", import_module("kernel").build_cubin(translator.source(), 90)).sass
+        sass = read_code("run", import_module("kernel").build_cubin(translator.source(in_cluster), 90)).sass
     assert bool(re.search(r"WARPSYNC.*\n(?:.*\n){0,4}.*BAR\.RED", sass)) == program.staged
+    assert ("UCGABAR_WAIT" in sass) == in_cluster
 
 
 @pytest.mark.parametrize("architecture", SHARED_BYTES)
