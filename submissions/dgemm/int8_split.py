@@ -1,12 +1,14 @@
 """Do the product on the int8 tensor cores, which are thirty times as fast (Ozaki scheme II).
 
-1. Scale each row of A and column of B by a power of two and round, so that its length is under 2^50.
-   Their products are then integers under 2^100.
+1. Scale each row of A and column of B to a length of 2^50.7, and round. Their products are then integers
+   under 2^101.5.
 2. Multiply those exactly, modulo each of 13 small coprime numbers: 13 int8 products.
 3. Join the residues by the Chinese remainder theorem, and scale back.
 
-Only step 1 loses much. A 14th product, of coarse magnitudes, bounds |A||B| from below, and so proves for
-each element that the loss is inside the tolerance. A tile that fails the proof is redone in float64.
+Only step 1 loses much, and the tolerance grows with |A||B|. If two vectors of magnitudes each lie within some
+angle of (1, 1, ..., 1), they lie within the two angles' sum of each other. That bounds |A||B| from below, and
+so proves for each element that the loss is allowed. A tile that fails the proof is redone slowly in float64,
+as happens when a few large values stand out.
 """
 
 # harness: requires sm>=80 or cpu
@@ -23,8 +25,8 @@ from task import input_t, output_t
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 MODULI = (256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211)  # their product is 2^102.5
-PLANES = tl.constexpr(len(MODULI))  # the magnitudes are one more
-LENGTH_BITS = tl.constexpr(50)
+PLANES = tl.constexpr(len(MODULI))
+LENGTH = tl.constexpr(1.625 * 2**50)
 ROUNDER = tl.constexpr(1.5 * 2**52)  # adding it leaves the nearest integer in the low bits
 TILE_M, TILE_N, TILE_K = tl.constexpr(128), tl.constexpr(256), tl.constexpr(128)
 BAND = tl.constexpr(16)  # rows of tiles that run together, and so share B in L2
@@ -49,12 +51,11 @@ def measure(
     strides: tl.tuple,
     count: int,
     k: int,
-    scales: tl.tensor,
-    norms: tl.tensor,
+    measures: tl.tuple,
     ROWS: tl.constexpr,
     DEPTH: tl.constexpr,
 ) -> None:
-    """Each row's scale, and its sum of magnitudes once scaled."""
+    """Each row's scale, and the cosine and sine of its magnitudes' angle from (1, 1, ..., 1)."""
     rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS)).to(tl.int64)
     squares = tl.zeros((ROWS, DEPTH), tl.float64)
     magnitudes = tl.zeros((ROWS, DEPTH), tl.float64)
@@ -64,12 +65,14 @@ def measure(
         values = tl.load(x + rows[:, None] * strides[0] + inner * strides[1], mask=inside, other=0)
         squares += values * values
         magnitudes += tl.abs(values)
-    exponent = (tl.sum(squares, 1).to(tl.int64, bitcast=True) >> 52) - 1023
+    square = tl.sum(squares, 1)
+    exponent = (square.to(tl.int64, bitcast=True) >> 52) - 1023
     usable = tl.abs(exponent) < 800  # not zero, infinite, NaN, or near enough to those to lose bits
-    shift = tl.where(usable, LENGTH_BITS - 1 - (exponent >> 1), 0)
-    scale = ((shift + 1023) << 52).to(tl.float64, bitcast=True)
-    tl.store(scales + rows, scale)
-    tl.store(norms + rows, tl.where(usable, tl.sum(magnitudes, 1) * scale, float("inf")))
+    square = tl.where(usable, square, 1)
+    cosine = tl.where(usable, tl.sum(magnitudes, 1) / tl.sqrt(square * k), 0)
+    tl.store(measures[0] + rows, 1 / tl.sqrt(square) * LENGTH)
+    tl.store(measures[1] + rows, cosine)
+    tl.store(measures[2] + rows, tl.sqrt(1 - cosine * cosine + 2.0**-30))  # more than the sums' rounding
 
 
 @triton.jit
@@ -81,7 +84,6 @@ def split(
     scales: tl.tensor,
     planes: tl.tensor,
     table: tl.tensor,
-    per_unit: float,
     ROWS: tl.constexpr,
     DEPTH: tl.constexpr,
 ) -> None:
@@ -96,7 +98,6 @@ def split(
         quotients = (integers * tl.load(table + 4 * plane + 1) + ROUNDER) - ROUNDER
         residues = integers - quotients * tl.load(table + 4 * plane)
         tl.store(to + plane * plane_size, (residues + ROUNDER).to(tl.int64, bitcast=True).to(tl.int8))
-    tl.store(to + PLANES * plane_size, tl.minimum(tl.abs(values) * per_unit, 127).to(tl.int8))
 
 
 @triton.jit
@@ -108,7 +109,6 @@ def multiply(
     tiles_down: int,
     tiles_across: int,
     padded_k: int,
-    coarsening: int,
 ) -> None:
     """One tile of one plane's product, cut down to a byte. The planes are stacked along the rows."""
     plane, tile = tl.program_id(1), tl.program_id(0)
@@ -122,17 +122,11 @@ def multiply(
         b_slice = b_planes.load([plane * tiles_across * TILE_N + left, start])
         sums = tl.dot(a_planes.load([top, start]), b_slice.T, sums, out_dtype=tl.int32)
 
-    if plane < PLANES:
-        modulus = tl.load(table + 4 * plane).to(tl.uint32)
-        positive = sums.to(tl.uint32) + (modulus << 23)
-        # The quotient is at most one too small, and the minimum of two unsigned numbers mends that.
-        rest = positive - modulus * tl.umulhi(
-            positive, (tl.load(table + 4 * plane + 1) * 2**32).to(tl.uint32)
-        )
-        byte = tl.minimum(rest, rest - modulus).to(tl.uint8)
-    else:
-        byte = tl.minimum(sums >> coarsening, 255).to(tl.uint8)
-    products.store([top, left], byte)
+    modulus = tl.load(table + 4 * plane).to(tl.uint32)
+    positive = sums.to(tl.uint32) + (modulus << 23)
+    # The quotient is at most one too small, and the minimum of two unsigned numbers mends that.
+    rest = positive - modulus * tl.umulhi(positive, (tl.load(table + 4 * plane + 1) * 2**32).to(tl.uint32))
+    products.store([top, left], tl.minimum(rest, rest - modulus).to(tl.uint8))
 
 
 @triton.jit
@@ -150,7 +144,7 @@ def join(
     table: tl.tensor,
     a_measures: tl.tuple,
     b_measures: tl.tuple,
-    allowed_per_count: float,
+    allowed: tl.float64,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
@@ -172,9 +166,10 @@ def join(
     unscale = (1 / tl.load(a_measures[0] + rows)) * (1 / tl.load(b_measures[0] + columns))
     sums = fraction * tl.load(table + 4 * PLANES) * unscale
 
-    # Rounding moved each scaled value by at most a half.
-    lost = 0.5 * (tl.load(a_measures[1] + rows) + tl.load(b_measures[1] + columns)) + k
-    proven = lost <= tl.load(at + PLANES * plane_size).to(tl.float64) * allowed_per_count
+    # Rounding moved each scaled value by at most a half, so the loss goes with the sums of magnitudes.
+    a_cosine, b_cosine = tl.load(a_measures[1] + rows), tl.load(b_measures[1] + columns)
+    sines = tl.load(a_measures[2] + rows) * tl.load(b_measures[2] + columns)
+    proven = a_cosine + b_cosine <= allowed * (a_cosine * b_cosine - sines)
     if tl.max((inside & ~proven).to(tl.int32)) != 0:
         sums = tl.zeros((ROWS, COLUMNS), tl.float64)
         for inner in range(k):
@@ -186,16 +181,16 @@ def join(
     tl.store(results, sums * alpha + old * beta, mask=inside)
 
 
-def to_planes(x: torch.Tensor, unit: float) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
+def to_planes(x: torch.Tensor) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
     count, k = x.shape
     padded_count, padded_k = (triton.cdiv(length, PADDING) * PADDING for length in x.shape)
-    scales, norms = x.new_empty(2, padded_count)
-    planes = x.new_empty(len(MODULI) + 1, padded_count, padded_k, dtype=torch.int8)
+    measures = x.new_empty(3, padded_count).unbind()
+    planes = x.new_empty(len(MODULI), padded_count, padded_k, dtype=torch.int8)
     rows, depth = (2, 1024) if x.stride(1) == 1 else (16, 256)  # long along the axis that is contiguous
-    measure[(padded_count // rows,)](x, x.stride(), count, k, scales, norms, rows, depth, num_warps=8)
+    measure[(padded_count // rows,)](x, x.stride(), count, k, measures, rows, depth, num_warps=8)
     grid = (padded_k // 128, padded_count // 16)
-    split[grid](x, x.stride(), count, k, scales, planes, constants(x.device), 1 / unit, 16, 128, num_warps=4)
-    return planes, (scales, norms)
+    split[grid](x, x.stride(), count, k, measures[0], planes, constants(x.device), 16, 128, num_warps=4)
+    return planes, measures
 
 
 def tiled(planes: torch.Tensor, rows: tl.constexpr, columns: tl.constexpr) -> TensorDescriptor:
@@ -217,11 +212,8 @@ def custom_kernel(data: input_t) -> output_t:
     if k not in DEPTHS:
         return c.addmm_(a, b, alpha=alpha, beta=beta)
 
-    # A typical scaled value is 2^50 / √k or half that, which is about 32 of these units.
-    unit = 2.0 ** (LENGTH_BITS.value - 5 - k.bit_length() // 2)
-    coarsening = k.bit_length() + 2
-    a_planes, a_measures = to_planes(a, unit)
-    b_planes, b_measures = to_planes(b.T, unit)
+    a_planes, a_measures = to_planes(a)
+    b_planes, b_measures = to_planes(b.T)
     planes, padded_m, padded_k = a_planes.shape
     products = c.new_empty(planes, padded_m, b_planes.shape[1], dtype=torch.uint8)
     tiles = (padded_m // TILE_M.value, products.shape[2] // TILE_N.value)
@@ -232,12 +224,12 @@ def custom_kernel(data: input_t) -> output_t:
     )
     table = constants(c.device)
     multiply[math.prod(tiles), planes](
-        *operands, table, *tiles, padded_k, coarsening, num_warps=8, num_stages=stages(c.device)
+        *operands, table, *tiles, padded_k, num_warps=8, num_stages=stages(c.device)
     )
 
-    # Half of the tolerance is left to the reference, and eight roundings to the rest of `join`.
-    allowed_per_count = (k + 2 - 8) * 2.0**-53 * unit * unit * 2**coarsening
+    # Half of the tolerance is left to the reference, and sixteen roundings to the scaling and the joining.
+    allowed = (k + 2 - 16) * 2.0**-53 * LENGTH.value / (0.5 * math.sqrt(k))
     matrices = (a, b, c, (*a.stride(), *b.stride(), *c.stride()), m, n, k, alpha, beta)
     grid = (products.shape[2] // 256, padded_m // 4)
-    join[grid](*matrices, products, table, a_measures, b_measures, allowed_per_count, 4, 256)
+    join[grid](*matrices, products, table, a_measures, b_measures, allowed, 4, 256)
     return c

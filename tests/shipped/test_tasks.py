@@ -121,12 +121,22 @@ def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_
     assert results["torch_eager"]["verdict"] == results["triton_contiguous"]["verdict"] == "accepted"
     extensions = [name for name, result in results.items() if "cpp_extension" in source_of(result)]
     said = "compiles for sm_" if find_nvcc() and torch.version.cuda else "needs a GPU"
-    assert len(extensions) == 15 and all(said in results[name]["message"] for name in extensions)
+    assert len(extensions) == 17 and all(said in results[name]["message"] for name in extensions)
+
+
+def test_a_rung_that_joins_two_others_holds_true_copies():
+    copies = set((REPOSITORY / "submissions/dgemm/by_size").glob("*.py"))
+    same = {
+        file.stem
+        for file in copies
+        if (twin := file.parents[1] / file.name).exists() and twin.read_bytes() == file.read_bytes()
+    }
+    assert same == {"int8_split", "ptx_tensor_cores"}
 
 
 def source_of(result):
     path = REPOSITORY / "submissions" / result["task"] / result["submission"]
-    return (path / "submission.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+    return "".join(file.read_text() for file in (*path.glob("*.py"), *path.parent.glob(f"{path.name}.py")))
 
 
 @pytest.mark.parametrize(("rung", "architecture"), [("int8_split", 120), ("triton_dot", 100)])
