@@ -69,9 +69,9 @@ class _Sweeping(Terminal, SweepListener):
 def tune(
     file: Annotated[Path, typer.Argument(help="A submission, by path or name.")],
     sets: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option("--set", metavar="NAME=A,B,...", help="A module-level constant, and the values to try."),
-    ],
+    ] = None,
     task: TaskOption = None,
     budget: Annotated[
         int, typer.Option(metavar="N", help="The most settings to try. More than that are sampled.")
@@ -88,7 +88,7 @@ def tune(
     selection, *others = select(workspace, [file], task, notify)
     if others:
         raise UsageError(f"{file} holds several submissions; give one of them")
-    space = space_of(selection.load(), sets)
+    space = space_of(selection.load(), sets or ())
     settings = space.chosen(budget)
     if apply:
         check_writable(selection.path, space)

@@ -55,12 +55,12 @@ class Constants:
                     problem = f"is assigned again on line {lines[1]}"
                 raise UsageError(
                     f"{module.source.origin}:{lines[0]}: {bare} {problem}, so it cannot be varied; "
-                    f"assign it once, as in `{bare} = 128`. {self._listing(bare)}"
+                    f"assign it once, as in `{bare} = 128`. {self.listing(bare)}"
                 )
         shown = quoted(name)
-        raise UsageError(f"{self._origin} has no module-level constant `{shown}`. {self._listing(bare)}")
+        raise UsageError(f"{self._origin} has no module-level constant `{shown}`. {self.listing(bare)}")
 
-    def _listing(self, wanted: str) -> str:
+    def listing(self, wanted: str = "") -> str:
         names = list(dict.fromkeys(name for module in self._modules for name in module.constants))
         if not names:
             return "It has no constants; add a line such as `BLOCK = 128` at its top level"

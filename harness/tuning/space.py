@@ -71,6 +71,10 @@ def space_of(submission: Submission, sets: Sequence[str]) -> Space:
     if len(sets) > MOST_AXES:
         raise UsageError(f"--set: expected at most {MOST_AXES} constants, got {len(sets)}")
     constants, axes = Constants(submission), list[Axis]()
+    if not sets:
+        raise UsageError(
+            f"say what to vary in {submission.origin}, with --set NAME=A,B. {constants.listing()}"
+        )
     for text in sets:
         name, equals, listed = text.partition("=")
         if not (equals and (name := name.strip())):

@@ -76,6 +76,7 @@ def test_any_text_is_refused_or_gives_values_that_python_reads_back():
     ("source", "sets", "said"),
     [
         ("WARPS = 4\nBLOCK = 1\nx = f()", ["BLOK=1"], "constant `BLOK`. Its constants: BLOCK, WARPS"),
+        ("WARPS = 4\nBLOCK = 1", [], "with --set NAME=A,B. Its constants: WARPS, BLOCK"),
         ("def f():\n    N = 1", ["N=1"], "It has no constants"),
         ("N = 1\nif x:\n    N += 1", ["N=1"], "k.py:1: N is assigned again on line 3"),
         ("M = N = 1", ["N=1"], "not set to a literal"),
