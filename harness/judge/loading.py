@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import torch
@@ -86,7 +87,7 @@ class Loading:
             if parses and timed:
                 runner.calibrate(self.empty_windows)
             self.tell(request.submission.name, "importing")
-            worker.load(request, build_target(request.submission, self.device.info, self.settings.libraries))
+            self._import(worker, request)
             self.workers.wait_for_retired()
             yield runner
         except Failure as error:
@@ -108,6 +109,17 @@ class Loading:
         folder.close(reusable=not (in_secret or worker.was_cut_short or out_of_room))
         if failure:
             raise failure
+
+    def _import(self, worker: WorkerProcess, request: RunRequest) -> None:
+        """A large model takes seconds to draw its weights, so judge and worker draw theirs side by side."""
+        target = build_target(request.submission, self.device.info, self.settings.libraries)
+        if not request.task.habits.answers_are_models:
+            return worker.load(request, target)
+        with ThreadPoolExecutor(1) as aside:
+            loading = aside.submit(worker.load, request, target)
+            with suppress(Exception):  # the first case meets it again, and is named with it
+                self.code.apply("build_reference", self.device.torch_device)
+            return loading.result()
 
     def _machines_fault(
         self, failure: Failure, worker: WorkerProcess, folder: BuildFolder, log: str

@@ -26,11 +26,13 @@ class Problem:
             raise NameError(f"it defines no {missing[0]}; a KernelBench problem has {', '.join(_NEEDED)}")
         self._reference: Kernel | None = None
 
-    def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
-        """The judge has made its device the default."""
-        device = torch.get_default_device()
+    def build_reference(self, device: torch.device) -> None:
         with torch.device("cpu"):
             self._reference = self._reference or self.built(self._module.Model, device)
+
+    def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
+        """The judge has made its device the default."""
+        self.build_reference(device := torch.get_default_device())
         if scale != 1 and not self._is_in_domain(self._drawn(scale, seed, device)):
             scale = 1
         return self._drawn(scale, seed, device)
