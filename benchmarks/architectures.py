@@ -49,6 +49,8 @@ def compile_extensions(architecture: int, report: Report) -> None:
 
 def compile_triton(architecture: int, report: Report) -> None:
     for path in rungs_for(architecture, "import triton", report):
+        if path.is_dir():  # its Triton is a copy of another rung
+            continue
         command = [sys.executable, "-m", "benchmarks.triton_targets", str(path), str(architecture)]
         done = subprocess.run(command, capture_output=True, text=True)
         taken, room = (

@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo
@@ -18,6 +19,7 @@ class DeviceChoice:
     identity: str  # this very card, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
     info: DeviceInfo
     usable_bytes: float | None = None  # decides which benchmarks are run
+    properties: Mapping[str, int | str] = field(default_factory=dict, compare=False)  # as torch names them
 
 
 @dataclass(frozen=True)

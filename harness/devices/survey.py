@@ -18,6 +18,12 @@ from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import Card, CudaDevice
 from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 
+# What a kernel's constants are often worked out from.
+_FOR_BUILDS = (
+    *("name", "major", "minor", "total_memory", "L2_cache_size", "warp_size", "multi_processor_count"),
+    *("max_threads_per_multi_processor", "regs_per_multiprocessor", "shared_memory_per_block_optin"),
+)
+
 
 def answer(channel_fd: int) -> None:
     with Connection(channel_fd) as channel:
@@ -74,7 +80,9 @@ def _usable_card(index: int) -> DeviceChoice:
         )
     if why := why_torch_has_no_code(card.info.architecture or 0, torch.cuda.get_arch_list(), ask_driver()):
         raise _unusable(label, why)
-    return DeviceChoice(label, card.identity, card.info, usable_bytes(card.info))
+    known = torch.cuda.get_device_properties(index)
+    properties = {name: getattr(known, name) for name in _FOR_BUILDS if hasattr(known, name)}
+    return DeviceChoice(label, card.identity, card.info, usable_bytes(card.info), properties)
 
 
 def _unusable(card: str, why: str) -> UsageError:

@@ -16,6 +16,7 @@ from harness.evaluator.events import Listener
 from harness.evaluator.local import LocalBackend
 from harness.evaluator.tickets import POLL_S, Batch, JudgeLost
 from harness.judge.messages import Work
+from harness.judge.request import RunRequest
 
 CONNECT_S = 5.0  # Ray itself tries a dead address for many minutes, in silence
 
@@ -48,10 +49,10 @@ class RayBackend:
         self._slots += max(more, 0)
         return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
 
-    def needs_building(self, work: Work) -> bool:
-        return False
+    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
+        return []
 
-    def build(self, work: Work, batch: Batch) -> None:
+    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
         """Nothing is built ahead."""
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from harness.evaluator.events import Listener
 from harness.evaluator.local import LocalBackend
 from harness.evaluator.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Slot, Ticket
 from harness.judge.messages import Notice, Progress, Work
+from harness.judge.request import RunRequest
 from harness.workspace.folder import Workspace
 
 LEAST_WINDOW = 32  # of one caller's works that are read and not yet answered
@@ -126,7 +127,8 @@ class Engine:
     def _submit(self, backend: Backend, ticket: Ticket, alone: bool) -> None:
         # With nothing beside it, a build gains nothing from being done ahead, and its import is done twice.
         beside_others = not alone or self._unanswered or len(ticket.work.requests) > 1
-        ahead = beside_others and backend.needs_building(ticket.work)
+        backlog = self._unanswered + len(ticket.work.requests)
+        ahead = backend.due_to_build(ticket.work, backlog) if beside_others else []
         with self._changed:
             if self._closed or self._builders is None:
                 raise UsageError(CLOSED)
@@ -135,14 +137,14 @@ class Engine:
                 self._threads.append(threading.Thread(target=self._serve, args=[slot], daemon=True))
                 self._threads[-1].start()
             if ahead:
-                self._builders.submit(self._build, backend, ticket)
+                self._builders.submit(self._build, backend, ticket, ahead)
             else:
                 self._enqueue(ticket)
 
-    def _build(self, backend: Backend, ticket: Ticket) -> None:
+    def _build(self, backend: Backend, ticket: Ticket, requests: list[RunRequest]) -> None:
         try:
             with suppress(UsageError, OSError):  # its own turn will meet the same, and say so
-                backend.build(ticket.work, ticket.batch)
+                backend.build(requests, ticket.batch)
             self._enqueue(ticket)
         except Exception as error:
             ticket.finish(error)
@@ -162,7 +164,7 @@ class Engine:
                     if self._closed:
                         return
                     self._queue.remove(ticket := _next_ticket(self._queue, ticket))
-                    waiting = [other.work for other in sorted(self._queue, key=_turn)]
+                    waiting = [other.work for other in self._queue]
                 self._run(slot, ticket, waiting)
         finally:
             slot.close()

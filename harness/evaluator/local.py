@@ -13,6 +13,7 @@ from harness.evaluator.local_slot import LocalSlot
 from harness.evaluator.nurseries import Nurseries
 from harness.evaluator.tickets import Batch
 from harness.judge.messages import Work
+from harness.judge.request import RunRequest
 from harness.sandbox.builds import open_cache
 from harness.workspace.folder import Workspace
 from harness.workspace.privacy import sandbox_for
@@ -74,13 +75,12 @@ class LocalBackend:
         given, self._slots_given = self._slots_given, True
         return [] if given else self.slots()
 
-    def needs_building(self, work: Work) -> bool:
+    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
         slot = self.slots()[0]  # cards of another model build in their own turn
-        return any(map(slot.builder.needs_extensions, slot.will_run([work])))
+        return [request for request in slot.will_run(work) if slot.builder.needs_building(request, backlog)]
 
-    def build(self, work: Work, batch: Batch) -> None:
-        slot = self.slots()[0]
-        slot.builder.build_extensions(slot.will_run([work]), batch)
+    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
+        self.slots()[0].builder.build(requests, batch)
 
     def close(self) -> None:
         self._nurseries.close()

@@ -1,7 +1,7 @@
 """One device of this machine. Its judge stays until the task changes, and is started again if it dies."""
 
 import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 
 from harness.core.errors import Failure
@@ -30,10 +30,10 @@ class LocalSlot:
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
         """A judge is started in its first turn, since that disturbs whoever is timing on the device."""
 
-    def will_run(self, works: Iterable[Work]) -> list[RunRequest]:
+    def will_run(self, work: Work) -> list[RunRequest]:
         """Without those that are unchanged or cannot run here."""
         due = []
-        for request in (request for work in works for request in work.requests):
+        for request in work.requests:
             with suppress(Failure):
                 self._check_can_run(request)
                 due += [] if self._standing_run(request) else [request]
@@ -82,7 +82,6 @@ class LocalSlot:
         more_to_come = self._stays_warm or any(other.task.version == work.task.version for other in waiting)
         with nullcontext() if has_own_core else take_turn(self.device, batch.notify, batch.pause):
             try:
-                self.builder.rehearse(self.will_run([work]), lambda: self.will_run(waiting), batch)
                 return self._ask_twice(work, batch, more_to_come)
             except OSError as error:
                 if error.errno not in NO_ROOM:

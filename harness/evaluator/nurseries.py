@@ -1,4 +1,4 @@
-"""This machine's nurseries: one that imports torch and forks judges, and its child that forks workers."""
+"""This machine's nurseries: one that imports torch and forks judges, and its children that fork the rest."""
 
 import os
 import socket
@@ -14,11 +14,11 @@ from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import CannotStart, Nursery, start_nursery
 
 STDERR = 2
-PRELOADED = ("harness.judge.server", "harness.judge.rehearsal", "harness.worker.startup")
+PRELOADED = ("harness.judge.server", "harness.worker.startup")
 
 
 class Nurseries:
-    """Either is started again if it has died."""
+    """Each is started again if it has died."""
 
     def __init__(self, preloads_triton: bool = False) -> None:
         check_libraries()
@@ -26,8 +26,7 @@ class Nurseries:
         self._lock = threading.RLock()
         self._closed = False
         self._root, self._process = start_nursery(*PRELOADED)
-        self._for_workers: tuple[Nursery, Child] | None = None
-        self._on_cpu = False
+        self._children: dict[Program, tuple[Nursery, Child]] = {}
 
     def root(self) -> Nursery:
         with self._lock:
@@ -39,15 +38,10 @@ class Nurseries:
             return self._root
 
     def for_workers(self, on_cpu: bool) -> Nursery:
-        with self._lock:
-            if self._for_workers is None or self._for_workers[1].has_ended() or on_cpu != self._on_cpu:
-                self._close_for_workers()
-                self._on_cpu = on_cpu
-                ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-                program = Program("harness.worker.startup:serve_workers", (on_cpu, self._preloads_triton))
-                with theirs:
-                    self._for_workers = Nursery(ours), self.root().spawn(program, STDERR, theirs.fileno())
-            return self._for_workers[0]
+        return self._child(Program("harness.worker.startup:serve_workers", (on_cpu, self._preloads_triton)))
+
+    def for_rehearsals(self) -> Nursery:
+        return self._child(Program("harness.judge.rehearsal:serve_rehearsals"))
 
     def survey(self, device_option: str) -> Machine:
         ours, theirs = socket.socketpair()
@@ -56,7 +50,7 @@ class Nurseries:
                 child = self.root().spawn(Program("harness.devices.survey:answer"), STDERR, theirs.fileno())
             try:
                 channel.send((device_option, dict(os.environ)))
-                if device_option != "cpu" and self._for_workers is None and has_card():
+                if device_option != "cpu" and not self._children and has_card():
                     self.for_workers(on_cpu=False)  # it loads while the survey starts CUDA
                 answer: Machine | UsageError = channel.recv()
             except (EOFError, ConnectionError):
@@ -71,17 +65,29 @@ class Nurseries:
         self._closed = True
         self._process.kill()  # first, since a thread may be waiting for it with the lock held
         with self._lock:
-            self._close_for_workers()
+            for program in list(self._children):
+                self._close_child(program)
             self._close_root()
+
+    def _child(self, program: Program) -> Nursery:
+        with self._lock:
+            if program in self._children and self._children[program][1].has_ended():
+                self._close_child(program)
+            if program not in self._children:
+                ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                with theirs:
+                    self._children[program] = (
+                        Nursery(ours),
+                        self.root().spawn(program, STDERR, theirs.fileno()),
+                    )
+            return self._children[program][0]
 
     def _close_root(self) -> None:
         self._root.orders.close()
         self._process.kill()
         self._process.wait()
 
-    def _close_for_workers(self) -> None:
-        if self._for_workers:
-            nursery, child = self._for_workers
-            nursery.orders.close()
-            child.close()
-        self._for_workers = None
+    def _close_child(self, program: Program) -> None:
+        nursery, child = self._children.pop(program)
+        nursery.orders.close()
+        child.close()

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from harness.evaluator.events import Listener
 from harness.judge.messages import Notice, Progress, Work
+from harness.judge.request import RunRequest
 
 POLL_S = 0.1
 
@@ -80,9 +81,10 @@ class Backend(Protocol):
     def new_slots(self, wanted: int) -> Sequence[Slot]:
         """Any that it has not given yet, towards this many in all."""
 
-    def needs_building(self, work: Work) -> bool: ...
+    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
+        """Those to build ahead of their turn, when `backlog` submissions are yet to be judged."""
 
-    def build(self, work: Work, batch: Batch) -> None: ...
+    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None: ...
 
     def close(self) -> None:
         """Whatever waits on it then fails."""

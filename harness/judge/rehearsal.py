@@ -1,34 +1,57 @@
-"""Calling a kernel once on each case, for Triton's cache alone. Nothing is secret, checked or timed."""
+"""Calling a kernel on each case with no GPU, for Triton's cache. Nothing is secret, checked or timed."""
 
 import os
 import pickle
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+from triton.runtime.cache import triton_key
 
 from harness.core.machine import DeviceChoice
-from harness.devices.base import Hardware
-from harness.devices.cpu import CpuDevice
-from harness.devices.cuda import Card
+from harness.core.model import DeviceInfo
 from harness.judge.fitting import split_by_size
 from harness.judge.request import RunRequest
 from harness.judge.task_code import TaskCode
+from harness.sandbox import nursery
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.confinement import Sandbox
 from harness.submission.requirements import BuildTarget
+from harness.worker import stand_in_gpu
 from harness.worker.loading import Loader
 from harness.worker.startup import settle_in
 
 SEED = 1
 
 
+@dataclass
+class _AbsentCard:
+    info: DeviceInfo
+    identity: str
+    torch_device = torch.device("cuda", 0)
+
+    def peak_operations_per_s(self, arithmetic: str) -> None:
+        return None
+
+
+def serve_rehearsals(orders_fd: int) -> None:
+    """A nursery of their own, since it takes seconds to load and no worker should wait for that."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    with nursery.preloading():
+        stand_in_gpu.load_what_it_needs()
+        triton_key()
+    nursery.serve(orders_fd)
+
+
 def rehearse(folder: BuildFolder, sandbox: Sandbox, choice: DeviceChoice, request_fd: int) -> None:
     with os.fdopen(request_fd, "rb") as file:
         request: RunRequest = pickle.load(file)
-    settle_in(folder, sandbox, choice.identity)
-    device: Hardware = CpuDevice() if choice.identity == "cpu" else Card(0)
-    loader = Loader(on_cpu=choice.identity == "cpu")
-    kernel = loader.load(request.load_order(folder, BuildTarget(device.info.architecture)))
-    code = TaskCode(request.task, device, loader.origins)
-    cases, _ = split_by_size(
-        code, request.options.select(request.task, device.info.kind), choice.usable_bytes
-    )
-    for case in cases:
-        kernel(code.draw(case, SEED))
+    settle_in(folder, sandbox, "")
+    with stand_in_gpu.standing_in(choice.properties):
+        loader = Loader(on_cpu=False)
+        kernel = loader.load(request.load_order(folder, BuildTarget(choice.info.architecture)))
+        code = TaskCode(request.task, _AbsentCard(choice.info, choice.identity), loader.origins)
+        cases, _ = split_by_size(code, request.options.select(request.task, "cuda"), choice.usable_bytes)
+        for case in cases:
+            with suppress(Exception):  # it may need a tensor's values, which only its own turn has
+                kernel(code.draw(case, SEED))

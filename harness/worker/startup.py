@@ -16,6 +16,7 @@ from harness.sandbox import nursery
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.confinement import Sandbox
 from harness.worker import without_gpu
+from harness.worker.compilers.failures import AHEAD_SETTING
 from harness.worker.loading import move_into
 from harness.worker.protocol import SHOW_STACK_SIGNAL, Command
 from harness.worker.serve import Server
@@ -56,6 +57,9 @@ def settle_in(
 ) -> None:
     """An identity of "" hides every GPU, for a build."""
     os.environ["CUDA_VISIBLE_DEVICES"] = "" if device_identity == "cpu" else device_identity
+    if not device_identity:
+        os.nice(BUILD_NICENESS)
+        os.environ[AHEAD_SETTING] = "1"
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     Path("/proc/self/oom_score_adj").write_text("1000")  # when memory runs out, the worker goes first
     sandbox.confine([folder.work, folder.temp], for_tool, keep_capabilities)
@@ -71,8 +75,6 @@ def show_stack_on_demand() -> None:
 
 def run_worker(folder: BuildFolder, sandbox: Sandbox, device_identity: str, channel_fd: int) -> None:
     settle_in(folder, sandbox, device_identity)
-    if not device_identity:
-        os.nice(BUILD_NICENESS)
     timer: Timer = CpuTimer() if device_identity in ("cpu", "") else CudaTimer()
     Server(socket.socket(fileno=channel_fd), timer, on_cpu=device_identity == "cpu").serve()
 

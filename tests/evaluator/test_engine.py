@@ -32,8 +32,8 @@ def make_engine(monkeypatch):
             introduce=bool,
             close=bool,
             new_slots=lambda wanted: [slots.pop() for _ in list(slots)],
-            needs_building=lambda work: work.build,
-            build=lambda work, batch: work.build(),
+            due_to_build=lambda work, backlog: [work] if work.build else [],
+            build=lambda due, batch: due[0].build(),
         )
         monkeypatch.setattr(engine, "LocalBackend", lambda *_, **__: backend)
         return engine.Engine()

@@ -154,3 +154,32 @@ def test_a_worker_builds_on_torchs_real_headers_without_falling_back(site):
     """
     site.add(stock=kernel("return module.run(x)", setup))
     assert_verdict(site.evaluate("--mode", "test", env={"CXX": str(compiler)})["stock"], "accepted")
+
+
+def test_a_compile_that_failed_ahead_of_its_turn_is_not_repeated_unless_the_machine_may_be_at_fault(site):
+    counting = f'#!/bin/sh\ncase "$*" in *" -c "*) echo >> calls;; esac\nexec {shutil.which("g++")} "$@"\n'
+    (compiler := site.write("g++", counting)).chmod(0o755)
+    setup = """
+        from torch.utils.cpp_extension import load_inline
+        load_inline("broken", {!r}, no_implicit_headers=True)
+    """
+    mistakes = {"undeclared": "int f() { return nowhere; }", "no_header": "#include <nowhere.h>"}
+    site.add(**{name: kernel("return y", setup.format(source)) for name, source in mistakes.items()})
+    settings = {"CXX": str(compiler), "XDG_CACHE_HOME": str(cache := site.root.with_name("cache"))}
+
+    def calls():
+        return {
+            "undeclared" if "int f" in file.with_name("main.cpp").read_text() else "no_header": len(
+                file.read_text()
+            )
+            for file in cache.glob("**/broken/calls")
+        }
+
+    results = site.evaluate("--mode=test", env=settings)
+    assert_verdict(results["undeclared"], "build_error", "was not declared")
+    assert calls() == {"undeclared": 1, "no_header": 2}
+    assert (
+        site.evaluate("--mode=test", env=settings)["undeclared"]["message"]
+        == results["undeclared"]["message"]
+    )
+    assert calls() == {"undeclared": 2, "no_header": 3}
