@@ -1,16 +1,16 @@
-"""Whether KernelBench's problems accept their own models, and where our verdicts on a run differ from theirs.
+"""Whether KernelBench's problems accept their own models, and how our verdicts and speed compare with theirs.
 
-python -m benchmarks.kernelbench CHECKOUT [RUN_FOLDER]    (needs a GPU; the run holds their eval_results.json)
+python -m benchmarks.kernelbench CHECKOUT [RUN_FOLDER ...]    (needs an H100; a run is all CUDA or all Triton)
 """
 
-import json
 import sys
 from pathlib import Path
 
 from benchmarks.scratch import Report, scratch_workspace, timed
+from benchmarks.their_batch import their_level
 from harness import api
 
-LEAST_ACCEPTED = 245
+LEAST_ACCEPTED, LEAST_SPEED_UP = 245, 4
 
 
 def own_models(checkout: Path, report: Report) -> None:
@@ -27,33 +27,47 @@ def own_models(checkout: Path, report: Report) -> None:
     report.line(figure, f"at least {LEAST_ACCEPTED}", accepted >= LEAST_ACCEPTED)
 
 
-def agreement(checkout: Path, run_folder: Path, report: Report) -> None:
-    theirs = {
-        (int(problem), entry["sample_id"]): entry["correctness"]
-        for problem, entries in json.loads((run_folder / "eval_results.json").read_bytes()).items()
-        for entry in entries
-    }
+def beside_theirs(checkout: Path, run_folder: Path, report: Report) -> tuple[float, float]:
+    """Returns their seconds and ours."""
+    present = sorted({int(answer.name.split("_")[1]) for answer in run_folder.glob("level_*_kernel.py")})
+    levels = {level: their_level(checkout, run_folder, level) for level in present}
     with scratch_workspace() as scratch:
         command = ("score", run_folder, f"--problems={checkout}", f"--out={scratch.root / 'scored'}")
         seconds, document = timed(scratch.document, *command)
-    ours = [result for result in document["results"] if (result["problem"], result["sample"]) in theirs]
+    theirs = {
+        (level, int(key)): is_correct
+        for level in levels
+        for key, is_correct in levels[level]["correct"].items()
+    }
+    ours = [
+        each
+        for each in document["results"]
+        if (each["level"], each["problem"]) in theirs and not each["sample"]
+    ]
     differing = [
-        each for each in ours if theirs[each["problem"], each["sample"]] != (each["verdict"] == "accepted")
+        each for each in ours if theirs[each["level"], each["problem"]] != (each["verdict"] == "accepted")
     ]
     for each in differing:
-        print(f"{each['name']}, sample {each['sample']}: ours is {each['verdict']}. {each['message']}")
+        print(f"{each['name']}: ours is {each['verdict']}. {each['message']}")
     for each in document["unjudged"]:
         print(f"{each['name']} is not judged: {each['reason']}")
-    figure = (
-        f"{len(ours) - len(differing)} of {len(theirs)} verdicts agree, in {seconds:.0f} s from a cold cache"
-    )
+    their_s = sum(level["seconds"] for level in levels.values())
+    figure = f"{run_folder.name}: {len(ours) - len(differing)} of {len(theirs)} verdicts agree"
+    figure += f", in {seconds:.0f} s against their {their_s:.0f}"
     report.line(figure, "all, or explained", len(ours) == len(theirs) and not differing)
+    return their_s, seconds
 
 
 def main() -> None:
     report, (checkout, *run_folders) = Report(), (Path(given).absolute() for given in sys.argv[1:])
     if run_folders:
-        agreement(checkout, run_folders[0], report)
+        theirs, ours = zip(*(beside_theirs(checkout, run, report) for run in run_folders), strict=True)
+        speed_up = sum(theirs) / sum(ours)
+        report.line(
+            f"{speed_up:.1f} times as fast",
+            f"{LEAST_SPEED_UP}, with a goal of 10",
+            speed_up >= LEAST_SPEED_UP,
+        )
     else:
         own_models(checkout, report)
     report.exit()

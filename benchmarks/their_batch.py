@@ -1,0 +1,55 @@
+"""Running KernelBench's own batch evaluation, from the user's checkout. It needs their dependencies."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from benchmarks.scratch import timed
+
+MOST_PROBLEMS = 100
+
+
+def their_level(checkout: Path, run_folder: Path, level: int) -> dict[str, Any]:
+    """Its seconds from a cold cache, and each problem's verdict on sample 0. It takes minutes, so the
+    result is kept in the run's folder, and a later call reads that."""
+    if not (kept := run_folder / f"theirs_level_{level}.json").exists():
+        answers = list(run_folder.glob(f"level_{level}_problem_*_sample_0_kernel.py"))
+        kept.write_text(json.dumps(_evaluate(checkout, answers, level)))
+    return dict(json.loads(kept.read_bytes()))
+
+
+def _evaluate(checkout: Path, answers: list[Path], level: int) -> dict[str, Any]:
+    in_triton = all("import triton" in answer.read_text() for answer in answers)
+    with tempfile.TemporaryDirectory() as scratch:
+        (run := Path(scratch, "run")).mkdir()
+        for answer in answers:
+            shutil.copy(answer, run)
+        # Their script would start a process for each problem with no answer, unless it has a result.
+        absent = set(map(str, range(1, MOST_PROBLEMS + 1))) - {
+            answer.name.split("_")[3] for answer in answers
+        }
+        (results := run / "eval_results.json").write_text(json.dumps({problem: [] for problem in absent}))
+        command = [
+            sys.executable,
+            str(checkout / "scripts" / "eval_from_generations.py"),
+            "dataset_src=local",
+        ]
+        command += [f"runs_dir={scratch}", "run_name=run", f"level={level}", 'gpu_arch=["Hopper"]']
+        command += [
+            f"kernel_eval_build_dir={scratch}/built",
+            f"num_cpu_workers={len(os.sched_getaffinity(0))}",
+        ]
+        command += ["backend=triton"] if in_triton else ["backend=cuda", "build_cache=True"]
+        path = os.pathsep.join(filter(None, (str(checkout / "src"), os.environ.get("PYTHONPATH"))))
+        settings = os.environ | {"PYTHONPATH": path, "TRITON_CACHE_DIR": f"{scratch}/triton"}
+        seconds, _ = timed(lambda: subprocess.run(command, cwd=scratch, env=settings, check=True))
+        entries = json.loads(results.read_bytes())
+    return {
+        "seconds": seconds,
+        "correct": {key: found[0]["correctness"] for key, found in entries.items() if found},
+    }
