@@ -22,6 +22,7 @@ from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 _FOR_BUILDS = (
     *("name", "major", "minor", "total_memory", "L2_cache_size", "warp_size", "multi_processor_count"),
     *("max_threads_per_multi_processor", "regs_per_multiprocessor", "shared_memory_per_block_optin"),
+    *("shared_memory_per_block", "shared_memory_per_multiprocessor"),
 )
 
 

@@ -43,9 +43,10 @@ class Builder:
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool:
         """`backlog` is how many submissions are yet to be judged, this one included."""
-        mentions, on_gpu = request.submission.mentions, self.device.info.kind == "cuda"
-        rehearses = mentions("triton") and on_gpu and backlog >= LEAST_BACKLOG and not request.lineage
-        return (mentions("cpp_extension") or rehearses) and not is_built(self.cache, self._key(request))
+        rehearses = self.device.info.kind == "cuda" and backlog >= LEAST_BACKLOG and _can_rehearse(request)
+        return (request.submission.mentions("cpp_extension") or rehearses) and not is_built(
+            self.cache, self._key(request)
+        )
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
         """Each in a process that sees no GPU, so this can go on while others are timed."""
@@ -93,6 +94,12 @@ class Builder:
             file.seek(0)
             program = self.sandbox.program("harness.judge.rehearsal:rehearse", folder, self.device)
             return self.nurseries.for_rehearsals().spawn(program, log.fileno(), file.fileno())
+
+
+def _can_rehearse(request: RunRequest) -> bool:
+    """Triton's keys miss a constant in another module, which might have another value with no card."""
+    modules = sum(source.name.endswith(".py") for source in request.submission.sources)
+    return request.submission.mentions("triton") and modules == 1 and not request.lineage
 
 
 def hint_if_slow(request: RunRequest, build_s: float, batch: Batch) -> None:

@@ -49,8 +49,11 @@ class RayBackend:
         self._slots += max(more, 0)
         return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
 
-    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
+    def will_run(self, work: Work) -> list[RunRequest]:
         return []
+
+    def needs_building(self, request: RunRequest, backlog: int) -> bool:
+        return False
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
         """Nothing is built ahead."""

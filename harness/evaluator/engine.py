@@ -124,11 +124,16 @@ class Engine:
         with self._changed:
             self._unanswered += change
 
+    def _due_to_build(self, backend: Backend, ticket: Ticket, alone: bool) -> list[RunRequest]:
+        ticket.batch.to_judge[ticket.place] = len(requests := backend.will_run(ticket.work))
+        with self._changed:
+            backlog = sum(sum(batch.to_judge.copy().values()) for batch in self._batches)
+        if alone and backlog == 1:  # it gains nothing from being built ahead, and would be imported twice
+            return []
+        return [request for request in requests if backend.needs_building(request, backlog)]
+
     def _submit(self, backend: Backend, ticket: Ticket, alone: bool) -> None:
-        # With nothing beside it, a build gains nothing from being done ahead, and its import is done twice.
-        beside_others = not alone or self._unanswered or len(ticket.work.requests) > 1
-        backlog = self._unanswered + len(ticket.work.requests)
-        ahead = backend.due_to_build(ticket.work, backlog) if beside_others else []
+        ahead = self._due_to_build(backend, ticket, alone)
         with self._changed:
             if self._closed or self._builders is None:
                 raise UsageError(CLOSED)

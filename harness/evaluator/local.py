@@ -75,9 +75,11 @@ class LocalBackend:
         given, self._slots_given = self._slots_given, True
         return [] if given else self.slots()
 
-    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
-        slot = self.slots()[0]  # cards of another model build in their own turn
-        return [request for request in slot.will_run(work) if slot.builder.needs_building(request, backlog)]
+    def will_run(self, work: Work) -> list[RunRequest]:
+        return self.slots()[0].will_run(work)  # cards of another model build in their own turn
+
+    def needs_building(self, request: RunRequest, backlog: int) -> bool:
+        return self.slots()[0].builder.needs_building(request, backlog)
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
         self.slots()[0].builder.build(requests, batch)

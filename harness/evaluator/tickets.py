@@ -33,6 +33,7 @@ class Batch:
     def __init__(self, turn: int = 0) -> None:
         self.turn = turn  # a lower one goes first
         self.events: queue.SimpleQueue[Progress | Notice | Finished] = queue.SimpleQueue()
+        self.to_judge: dict[int, int] = {}  # by place: how many of a work's submissions still need a device
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -55,6 +56,7 @@ class Ticket:
     losses: int = 0
 
     def finish(self, answer: object) -> None:
+        self.batch.to_judge.pop(self.place, None)
         self.batch.events.put(Finished(self.place, answer))
 
 
@@ -81,8 +83,10 @@ class Backend(Protocol):
     def new_slots(self, wanted: int) -> Sequence[Slot]:
         """Any that it has not given yet, towards this many in all."""
 
-    def due_to_build(self, work: Work, backlog: int) -> list[RunRequest]:
-        """Those to build ahead of their turn, when `backlog` submissions are yet to be judged."""
+    def will_run(self, work: Work) -> list[RunRequest]:
+        """Those that are known to need a device. Only they can be built ahead."""
+
+    def needs_building(self, request: RunRequest, backlog: int) -> bool: ...
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None: ...
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -26,6 +26,7 @@ from harness.submission.requirements import build_target
 
 MAX_OUTPUT_CHARACTERS = 8000  # in a record; the log keeps more
 MAX_PARSED_BYTES = 2**18
+QUICK_IMPORT_S = 0.1
 _LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
 
 
@@ -117,8 +118,9 @@ class Loading:
             return worker.load(request, target)
         with ThreadPoolExecutor(1) as aside:
             loading = aside.submit(worker.load, request, target)
-            with suppress(Exception):  # the first case meets it again, and is named with it
-                self.code.apply("build_reference", self.device.torch_device)
+            if not wait([loading], QUICK_IMPORT_S).done:  # else it may have failed, and needs no reference
+                with suppress(Exception):  # the first case meets it again, and is named with it
+                    self.code.apply("build_reference", self.device.torch_device)
             return loading.result()
 
     def _machines_fault(

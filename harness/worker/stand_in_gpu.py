@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 from unittest import mock
 
 import torch
@@ -16,7 +16,14 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.driver import CudaLauncher
 from triton.runtime.jit import JITFunction
 
+from harness.worker.cuda_without_gpu import NeedsGpu
+
 WARP_SIZE = 32
+
+
+class _Card(SimpleNamespace):
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NeedsGpu  # with an AttributeError, a kernel could be compiled for some fallback value
 
 
 class _ShapesOnly(FakeTensorMode):
@@ -31,7 +38,7 @@ class _HostGenerator(torch.Generator):
 @contextmanager
 def standing_in(properties: Mapping[str, int | str]) -> Iterator[list[Any]]:
     """For the card with these of torch's properties. Yields a list that gets each kernel that is launched."""
-    card, launched, launch = SimpleNamespace(**properties), list[Any](), JITFunction.run
+    card, launched, launch = _Card(**properties), list[Any](), JITFunction.run
 
     def compile_only(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
         launched.append(compiled := launch(kernel, *args, **kwargs | {"warmup": True}))
@@ -74,7 +81,7 @@ def _replace_weights(
     return module
 
 
-def _triton_driver(card: SimpleNamespace) -> SimpleNamespace:
+def _triton_driver(card: _Card) -> SimpleNamespace:
     def time_by_one_call(
         call: Callable[[], object], quantiles: tuple[float, ...], **_: object
     ) -> list[float]:
@@ -99,9 +106,10 @@ def _triton_driver(card: SimpleNamespace) -> SimpleNamespace:
     )
 
 
-def _torch_answers(card: SimpleNamespace) -> dict[str, Any]:
+def _torch_answers(card: _Card) -> dict[str, Any]:
     return {
         "is_available": lambda: True,
+        "device_count": lambda: 1,
         "current_device": lambda: 0,
         "device": lambda _device: nullcontext(),
         "synchronize": lambda _device=None: None,

@@ -32,7 +32,8 @@ def make_engine(monkeypatch):
             introduce=bool,
             close=bool,
             new_slots=lambda wanted: [slots.pop() for _ in list(slots)],
-            due_to_build=lambda work, backlog: [work] if work.build else [],
+            will_run=lambda work: [] if work.name == "unchanged" else [work],
+            needs_building=lambda work, backlog: vars(work).update(backlog=backlog) or work.build,
             build=lambda due, batch: due[0].build(),
         )
         monkeypatch.setattr(engine, "LocalBackend", lambda *_, **__: backend)
@@ -49,6 +50,20 @@ def test_every_device_is_used(make_engine):
     together = threading.Barrier(3, timeout=30)
     with make_engine(3) as started:
         assert sorted(names(started, [work(n, act=together.wait) for n in range(9)])) == list(range(9))
+
+
+def test_the_backlog_counts_only_what_needs_a_device_and_is_not_finished(make_engine):
+    go = threading.Event()
+    first, second, later = work("a", act=go.wait), work("b"), work("c", build=bool)
+
+    def works():
+        yield from (first, work("unchanged"), work("unchanged"), second)
+        go.set()
+
+    with make_engine(1) as started:
+        names(started, works())
+        names(started, [later, work("unchanged")])
+    assert (first.backlog, second.backlog, later.backlog) == (1, 2, 1)
 
 
 def test_builds_overlap_each_other_and_the_judging(make_engine):

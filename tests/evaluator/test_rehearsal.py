@@ -69,6 +69,7 @@ class ModelNew(Model):
         with torch.cuda.device(x.device):
             return custom_kernel((self.layers(x), torch.ones(4).cuda() + torch.ones(4, device="cuda")))
 """
+ASKS_TOO_MUCH = 'open(f"triton/{getattr(torch.cuda.get_device_properties(0), \'pci_bus_id\', 0)}", "w")'
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +109,7 @@ def test_a_model_takes_no_memory_and_sees_a_card(rehearse, tmp_path_factory):
     assert len(list(cache.glob("*/luma.cubin"))) == 2
 
 
-@pytest.mark.parametrize("ending", ["os.abort()", "time.sleep(1000)", "float(y.sum())"])
+@pytest.mark.parametrize("ending", ["os.abort()", "time.sleep(1000)", "float(y.sum())", ASKS_TOO_MUCH])
 def test_a_crash_a_hang_or_a_need_for_values_keeps_only_tritons_files(site, rehearse, ending):
     body = f"""
         for name in ("triton/key/made.cubin", "inductor/best_config"):
@@ -116,15 +117,20 @@ def test_a_crash_a_hang_or_a_need_for_values_keeps_only_tritons_files(site, rehe
             open(name, "w")
         {ending}
     """
-    cache = rehearse(load_task(site.task), kernel(body, "import triton"), build_timeout_s=2)
+    cache = rehearse(load_task(site.task), kernel(body, "import torch, triton"), build_timeout_s=2)
     assert [file.name for file in cache.parent.rglob("*") if file.is_file()] == ["made.cubin"]
 
 
-def test_it_is_left_to_its_own_turn_when_the_gpu_would_wait_or_there_is_none(site, tmp_path):
+def test_it_is_left_to_its_own_turn_if_the_gpu_would_wait_a_key_could_mislead_or_there_is_no_gpu(
+    site, tmp_path
+):
     request = RunRequest(load_task(site.task), submission_from_text("any", "import triton"))
     builder = Builder(None, None, tmp_path, H100, {}, at_once=1)
     on_cpu = replace(builder, device=replace(H100, info=structs.replace(H100.info, kind="cpu")))
     assert not builder.needs_building(request, LEAST_BACKLOG - 1)
+    one = request.submission
+    in_two_files = replace(one, sources=(*one.sources, replace(one.entry, name="limits.py")))
+    assert not builder.needs_building(replace(request, submission=in_two_files), LEAST_BACKLOG)
     assert not on_cpu.needs_building(request, LEAST_BACKLOG)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.nvcc import find_nvcc
+from harness.worker.compilers import failures
 from harness.worker.compilers.eligibility import eligible_job
 from harness.worker.compilers.steps import compile_trimmed
 from tests.support import REPOSITORY, assert_verdict, kernel
@@ -183,3 +184,41 @@ def test_a_compile_that_failed_ahead_of_its_turn_is_not_repeated_unless_the_mach
         == results["undeclared"]["message"]
     )
     assert calls() == {"undeclared": 2, "no_header": 3}
+
+
+@pytest.mark.parametrize(
+    ("compiler", "name"),
+    [
+        ("g++", "main.cpp"),
+        pytest.param("nvcc", "cuda.cu", marks=pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")),
+    ],
+)
+def test_a_failure_is_repeated_only_while_its_headers_and_flags_stay(command, compiler, name, monkeypatch):
+    depends = (
+        ["--generate-dependencies-with-compile", "--dependency-output"]
+        if compiler == "nvcc"
+        else ["-MMD", "-MF"]
+    )
+    words = command(
+        '#include "config.h"',
+        *depends,
+        "main.o.d",
+        compiler=find_nvcc() if compiler == "nvcc" else compiler,
+        name=name,
+    )
+
+    def is_repeated_after(change):
+        Path("config.h").write_text('static_assert(false, "no card");')
+        with pytest.raises(SystemExit):
+            failures.run(words)
+        change()
+        try:
+            failures.repeat_if_noted(words)
+        except SystemExit:
+            return True
+        return False
+
+    monkeypatch.setenv(failures.AHEAD_SETTING, "1")
+    assert is_repeated_after(bool)
+    assert not is_repeated_after(lambda: Path("config.h").write_text(""))
+    assert not is_repeated_after(lambda: monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DCARD"))

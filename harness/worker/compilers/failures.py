@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 AHEAD_SETTING = "HARNESS_BUILDS_AHEAD"
@@ -13,32 +14,47 @@ _IN_THE_SOURCE = re.compile(rb"[:)] error( #\S+)?: ")
 _MAY_BE_THE_MACHINES = re.compile(
     rb"(?i)fatal|catastrophic|internal|killed|died|memory ex|of memory|no space"
 )
+_FILE_READ = re.compile(rb'^# \d+ "([^"<\n][^"\n]*)"', re.MULTILINE)
+_WRITES_A_FILE = {"-o", "--dependency-output"}
+_AS_PREPROCESSOR = dict.fromkeys(("-c", "--generate-dependencies-with-compile"), "-E")
+_NO_NOTE = (OSError, ValueError, subprocess.CalledProcessError)
 
 
 def repeat_if_noted(command: list[str]) -> None:
-    """Ends the process if so. A note is used once, since a header may change before any later build."""
-    with suppress(OSError, ValueError):
-        printed = (note := _note(command)).read_bytes()
+    """Ends the process if so. A note is used once."""
+    with suppress(*_NO_NOTE):
+        inputs, _, printed = (note := _note(command)).read_bytes().partition(b"\n")
         note.unlink()
-        sys.stdout.buffer.write(printed)
-        sys.exit(1)
+        if inputs == _inputs_hash(command):
+            sys.stdout.buffer.write(printed)
+            sys.exit(1)
 
 
 def run(command: list[str]) -> None:
     if not os.environ.get(AHEAD_SETTING):
         os.execvp(command[0], command)
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    sys.stdout.buffer.write(done.stdout)
-    if (
-        done.returncode > 0
-        and _IN_THE_SOURCE.search(done.stdout)
-        and not _MAY_BE_THE_MACHINES.search(done.stdout)
-    ):
-        with suppress(OSError, ValueError):
-            _note(command).write_bytes(done.stdout)
+    sys.stdout.buffer.write(printed := done.stdout)
+    if done.returncode > 0 and _IN_THE_SOURCE.search(printed) and not _MAY_BE_THE_MACHINES.search(printed):
+        with suppress(*_NO_NOTE):
+            _note(command).write_bytes(_inputs_hash(command) + b"\n" + printed)
     sys.exit(done.returncode)
 
 
 def _note(command: list[str]) -> Path:
-    source = Path(command[command.index("-c") + 1]).read_bytes()
-    return Path(hashlib.sha256(ascii(command).encode() + source).hexdigest() + ".failed")
+    return Path(f"{command[command.index('-o') + 1]}.failed")
+
+
+def _inputs_hash(command: list[str]) -> bytes:
+    """A submission may write a header or set a flag otherwise once it sees the card."""
+    kept = [word for before, word in pairwise(["", *command]) if _WRITES_A_FILE.isdisjoint((before, word))]
+    to_stdout = [_AS_PREPROCESSOR.get(word, word) for word in kept]
+    preprocessed = subprocess.check_output(to_stdout, stderr=subprocess.DEVNULL)
+    flags = sorted(setting for setting in os.environ.items() if setting[0].startswith("NVCC_"))
+    digest = hashlib.sha256(ascii((command, flags)).encode())
+    for name in sorted(
+        set(_FILE_READ.findall(preprocessed))
+    ):  # whole, since nvcc shows only one of its passes
+        if (file := Path(os.fsdecode(name))).is_file():
+            digest.update(name + file.read_bytes())
+    return digest.hexdigest().encode()
