@@ -187,25 +187,20 @@ def test_a_compile_that_failed_ahead_of_its_turn_is_not_repeated_unless_the_mach
 
 
 @pytest.mark.parametrize(
-    ("compiler", "name"),
+    ("compiler", "name", "flags"),
     [
-        ("g++", "main.cpp"),
-        pytest.param("nvcc", "cuda.cu", marks=pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")),
+        ("g++", "main.cpp", "-MMD -MF main.o.d"),
+        (find_nvcc(), "cuda.cu", "-MD -MF main.o.d"),
+        (find_nvcc(), "cuda.cu", "--generate-dependencies-with-compile --dependency-output main.o.d"),
     ],
+    ids=["g++", "nvcc", "nvcc under an older torch"],
 )
-def test_a_failure_is_repeated_only_while_its_headers_and_flags_stay(command, compiler, name, monkeypatch):
-    depends = (
-        ["--generate-dependencies-with-compile", "--dependency-output"]
-        if compiler == "nvcc"
-        else ["-MMD", "-MF"]
-    )
-    words = command(
-        '#include "config.h"',
-        *depends,
-        "main.o.d",
-        compiler=find_nvcc() if compiler == "nvcc" else compiler,
-        name=name,
-    )
+def test_a_failure_is_repeated_only_while_its_headers_and_flags_stay(
+    command, compiler, name, flags, monkeypatch
+):
+    if not compiler:
+        pytest.skip("needs nvcc")
+    words = command('#include "config.h"', *flags.split(), compiler=compiler, name=name)
 
     def is_repeated_after(change):
         Path("config.h").write_text('static_assert(false, "no card");')

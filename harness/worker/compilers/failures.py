@@ -15,8 +15,8 @@ _MAY_BE_THE_MACHINES = re.compile(
     rb"(?i)fatal|catastrophic|internal|killed|died|memory ex|of memory|no space"
 )
 _FILE_READ = re.compile(rb'^# \d+ "([^"<\n][^"\n]*)"', re.MULTILINE)
-_WRITES_A_FILE = {"-o", "--dependency-output"}
-_AS_PREPROCESSOR = dict.fromkeys(("-c", "--generate-dependencies-with-compile"), "-E")
+_WRITES_A_FILE = {"-o", "-MF", "--dependency-output"}
+_AS_PREPROCESSOR = dict.fromkeys(("-c", "-MD", "-MMD", "--generate-dependencies-with-compile"), "-E")
 _NO_NOTE = (OSError, ValueError, subprocess.CalledProcessError)
 
 
