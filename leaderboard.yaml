@@ -24,7 +24,7 @@ boards:
     score_us: 1335.17
     interval: ±1.45%
     speedup: 0.942
-    marks: unstable
+    marks: unstable, edited
     cases:
       m=1024 n=1024 k=1024: 51.07 µs ±0.19%, 42.0 TFLOP/s, 62.8% of light
       m=4096 n=4096 k=4096: 2354.4 µs ±0.13%, 58.4 TFLOP/s, 87.1% of light
@@ -161,6 +161,7 @@ boards:
     score_us: 156.97
     interval: ±0.21%
     speedup: 14.57
+    marks: edited
     cases:
       program=euclid lanes=1048576: 452.29 µs ±0.37%, 1.0 T instructions/s
       program=lookups lanes=262144: 28.77 µs ±0.22%, 102.9 T instructions/s
@@ -172,6 +173,7 @@ boards:
     score_us: 1121.2
     interval: ±0.20%
     speedup: 2.04
+    marks: edited
     cases:
       program=euclid lanes=1048576: 6146.3 µs ±0.30%, 75.5 G instructions/s
       program=lookups lanes=262144: 570.38 µs ±0.15%, 5.2 T instructions/s
