@@ -85,7 +85,7 @@ class RaySlot:
             while not is_closed() and not ray.wait([placed], timeout=POLL_S)[0]:
                 pass
 
-    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         import ray
 
         try:
@@ -127,7 +127,7 @@ class NodeJudge:
         if callers_code != _code_hash():
             raise UsageError(f"the node {os.uname().nodename} has other code than the caller")
         try:
-            return self._backend().slots()[0].run(work, Batch(), waiting=())
+            return self._backend().slots()[0].run(work, Batch(), more_to_come=False)
         except Failure as failure:  # of a side in a comparison
             return failure
 

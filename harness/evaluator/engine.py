@@ -169,15 +169,15 @@ class Engine:
                     if self._closed:
                         return
                     self._queue.remove(ticket := _next_ticket(self._queue, ticket))
-                    waiting = [other.work for other in self._queue]
-                self._run(slot, ticket, waiting)
+                    more_to_come = any(_share_a_task(ticket, other) for other in self._queue)
+                self._run(slot, ticket, more_to_come)
         finally:
             slot.close()
 
-    def _run(self, slot: Slot, ticket: Ticket, waiting: list[Work]) -> None:
+    def _run(self, slot: Slot, ticket: Ticket, more_to_come: bool) -> None:
         try:
             ticket.batch.pause()
-            ticket.finish(slot.run(ticket.work, ticket.batch, waiting))
+            ticket.finish(slot.run(ticket.work, ticket.batch, more_to_come))
         except JudgeLost as lost:
             ticket.losses += 1
             if ticket.losses > MOST_LOSSES:
@@ -192,13 +192,15 @@ def _turn(ticket: Ticket) -> int:
     return ticket.batch.turn
 
 
+def _share_a_task(one: Ticket, other: Ticket) -> bool:
+    return one.work.task.version == other.work.task.version
+
+
 def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
     """Callers are served by turn, then by arrival. One caller's works are grouped by task, as judges are."""
     first = min(waiting, key=_turn)
     own = (ticket for ticket in waiting if ticket.batch is first.batch)
-    return next(
-        (ticket for ticket in own if last and ticket.work.task.version == last.work.task.version), first
-    )
+    return next((ticket for ticket in own if last and _share_a_task(ticket, last)), first)
 
 
 def _hear(batch: Batch, listener: Listener, unanswered: int) -> Finished:

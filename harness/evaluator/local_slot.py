@@ -1,7 +1,7 @@
 """One device of this machine. Its judge stays until the task changes, and is started again if it dies."""
 
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from harness.core.errors import Failure
@@ -39,7 +39,7 @@ class LocalSlot:
                 due += [] if self._standing_run(request) else [request]
         return due
 
-    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         # It refuses a wrong --case.
         work.options.select(work.task, self.device.info.kind, with_hidden=isinstance(work, Evaluate))
         if isinstance(work, Evaluate) and (standing := self._standing_run(work.request)):
@@ -47,7 +47,7 @@ class LocalSlot:
         try:
             for request in work.requests:
                 self._check_can_run(request)
-            answer = self._in_turn(work, batch, waiting)
+            answer = self._in_turn(work, batch, more_to_come or self._stays_warm)
         except Failure as failure:
             if isinstance(work, CheckCase):
                 return CaseReport(faults=[failure.message])
@@ -77,9 +77,8 @@ class LocalSlot:
     def _standing_run(self, request: RunRequest) -> Run | None:
         return next((run for run in request.earlier if run.setup == self._setup(request)), None)
 
-    def _in_turn(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
+    def _in_turn(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         has_own_core = self._on_cluster and self.device.info.kind == "cpu"
-        more_to_come = self._stays_warm or any(other.task.version == work.task.version for other in waiting)
         with nullcontext() if has_own_core else take_turn(self.device, batch.notify, batch.pause):
             try:
                 return self._ask_twice(work, batch, more_to_come)

@@ -65,8 +65,8 @@ class Slot(Protocol):
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None: ...
 
-    def run(self, work: Work, batch: Batch, waiting: Sequence[Work]) -> object:
-        """`waiting` is what else is in the queue."""
+    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+        """`more_to_come` says that another work of the same task is in the queue."""
 
     def close(self) -> None: ...
 

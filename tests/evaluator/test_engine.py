@@ -21,7 +21,7 @@ def work(name, task="t", act=lambda: None, build=None):
 
 @pytest.fixture
 def make_engine(monkeypatch):
-    def run(work, batch, waiting):
+    def run(work, batch, more_to_come):
         work.act()
         return work.name
 
