@@ -4,11 +4,13 @@ python -m benchmarks.kernelbench CHECKOUT [RUN_FOLDER ...]    (needs an H100; a 
 """
 
 import sys
+from itertools import groupby
 from pathlib import Path
 
 from benchmarks.scratch import Report, scratch_workspace, timed
 from benchmarks.their_batch import their_level
 from harness import api
+from harness.scoring.run_folder import find_problems
 
 LEAST_ACCEPTED, LEAST_SPEED_UP = 245, 4
 
@@ -29,8 +31,8 @@ def own_models(checkout: Path, report: Report) -> None:
 
 def beside_theirs(checkout: Path, run_folder: Path, report: Report) -> tuple[float, float]:
     """Returns their seconds and ours."""
-    present = sorted({int(answer.name.split("_")[1]) for answer in run_folder.glob("level_*_kernel.py")})
-    levels = {level: their_level(checkout, run_folder, level) for level in present}
+    by_level = groupby(find_problems(run_folder, checkout, print), lambda problem: problem.level)
+    levels = {level: their_level(checkout, run_folder, list(problems)) for level, problems in by_level}
     with scratch_workspace() as scratch:
         command = ("score", run_folder, f"--problems={checkout}", f"--out={scratch.root / 'scored'}")
         seconds, document = timed(scratch.document, *command)

@@ -10,36 +10,38 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.scratch import timed
+from harness.scoring.run_folder import Problem
 
-MOST_PROBLEMS = 100
 
-
-def their_level(checkout: Path, run_folder: Path, level: int) -> dict[str, Any]:
-    """Its seconds from a cold cache, and each problem's verdict on sample 0. It takes minutes, so the
-    result is kept in the run's folder, and a later call reads that."""
-    if not (kept := run_folder / f"theirs_level_{level}.json").exists():
-        answers = list(run_folder.glob(f"level_{level}_problem_*_sample_0_kernel.py"))
-        kept.write_text(json.dumps(_evaluate(checkout, answers, level)))
+def their_level(checkout: Path, run_folder: Path, problems: list[Problem]) -> dict[str, Any]:
+    """For one level's problems: its seconds from a cold cache, and each verdict on sample 0. It takes
+    minutes, so the result is kept in the run's folder, and a later call reads that."""
+    if not (kept := run_folder / f"theirs_level_{problems[0].level}.json").exists():
+        kept.write_text(json.dumps(_evaluate(checkout, problems)))
     return dict(json.loads(kept.read_bytes()))
 
 
-def _evaluate(checkout: Path, answers: list[Path], level: int) -> dict[str, Any]:
+def _evaluate(checkout: Path, problems: list[Problem]) -> dict[str, Any]:
+    answers = [answer for problem in problems if (answer := problem.answers.get(0))]
     in_triton = all("import triton" in answer.read_text() for answer in answers)
     with tempfile.TemporaryDirectory() as scratch:
         (run := Path(scratch, "run")).mkdir()
         for answer in answers:
             shutil.copy(answer, run)
         # Their script would start a process for each problem with no answer, unless it has a result.
-        absent = set(map(str, range(1, MOST_PROBLEMS + 1))) - {
-            answer.name.split("_")[3] for answer in answers
-        }
+        absent = [problem.number for problem in problems if not problem.answers.get(0)]
         (results := run / "eval_results.json").write_text(json.dumps({problem: [] for problem in absent}))
         command = [
             sys.executable,
             str(checkout / "scripts" / "eval_from_generations.py"),
             "dataset_src=local",
         ]
-        command += [f"runs_dir={scratch}", "run_name=run", f"level={level}", 'gpu_arch=["Hopper"]']
+        command += [
+            f"runs_dir={scratch}",
+            "run_name=run",
+            f"level={problems[0].level}",
+            'gpu_arch=["Hopper"]',
+        ]
         command += [
             f"kernel_eval_build_dir={scratch}/built",
             f"num_cpu_workers={len(os.sched_getaffinity(0))}",

@@ -14,7 +14,6 @@ _IN_THE_SOURCE = re.compile(rb"[:)] error( #\S+)?: ")
 _MAY_BE_THE_MACHINES = re.compile(
     rb"(?i)fatal|catastrophic|internal|killed|died|memory ex|of memory|no space"
 )
-_FILE_READ = re.compile(rb'^# \d+ "([^"<\n][^"\n]*)"', re.MULTILINE)
 _WRITES_A_FILE = {"-o", "-MF", "--dependency-output"}
 _AS_PREPROCESSOR = dict.fromkeys(("-c", "-MD", "-MMD", "--generate-dependencies-with-compile"), "-E")
 _NO_NOTE = (OSError, ValueError, subprocess.CalledProcessError)
@@ -47,14 +46,15 @@ def _note(command: list[str]) -> Path:
 
 def _inputs_hash(command: list[str]) -> bytes:
     """A submission may write a header or set a flag otherwise once it sees the card."""
+    from harness.worker.compilers.trimming import files_read  # late: most compiles do not fail
+
     kept = [word for before, word in pairwise(["", *command]) if _WRITES_A_FILE.isdisjoint((before, word))]
     to_stdout = [_AS_PREPROCESSOR.get(word, word) for word in kept]
     preprocessed = subprocess.check_output(to_stdout, stderr=subprocess.DEVNULL)
     flags = sorted(setting for setting in os.environ.items() if setting[0].startswith("NVCC_"))
     digest = hashlib.sha256(ascii((command, flags)).encode())
-    for name in sorted(
-        set(_FILE_READ.findall(preprocessed))
-    ):  # whole, since nvcc shows only one of its passes
-        if (file := Path(os.fsdecode(name))).is_file():
-            digest.update(name + file.read_bytes())
+    # Whole files, since nvcc shows only one of its passes.
+    for name in sorted(files_read(os.fsdecode(preprocessed))):
+        if (file := Path(name)).is_file():
+            digest.update(os.fsencode(name) + file.read_bytes())
     return digest.hexdigest().encode()
