@@ -52,9 +52,8 @@ def standing_in(properties: Mapping[str, int | str]) -> Iterator[list[Any]]:
         mock.patch.multiple(torch.cuda, **_torch_answers(card)),
         mock.patch("torch.Generator", _HostGenerator),
         mock.patch.object(nn.Module, "_apply", _replace_weights),
-        mock.patch(
-            "torch._subclasses.fake_tensor.init_gpu_context", create=True
-        ),  # torch 2.11 calls it anyway
+        # torch 2.11 calls this whatever `avoid_device_init` says.
+        mock.patch("torch._subclasses.fake_tensor.init_gpu_context", create=True),
         mock.patch.dict(os.environ, TORCHDYNAMO_DISABLE="1"),
         warnings.catch_warnings(action="ignore"),  # Triton asks each tensor's address, for its alignment
         _ShapesOnly(allow_non_fake_inputs=True),

@@ -69,9 +69,8 @@ MEET_IN_CLUSTER = """
 class Translator:
     def __init__(self, program: Program, optimised: Optimised) -> None:
         self._program, self._low, self._code = program, optimised.low, optimised.code
-        self.threads = (
-            128 if program.limbs == 1 else 64
-        )  # wide lanes take long, so small blocks end more evenly
+        # Wide lanes take long, so small blocks end more evenly.
+        self.threads = 128 if program.limbs == 1 else 64
         wires, room = optimised.wires, MOST_LIMBS_IN_VARIABLES // program.limbs
         named = {step.im for step in self._code if step.op in (GET, SET) and step.im not in wires}
         named |= set(map(self._slot, program.alike + program.per_lane + program.watched))
