@@ -13,7 +13,7 @@ from harness.submission.files import submission_from_text
 from harness.tuning.space import Space, space_of
 
 SWEEPS = 5
-FULL_EVALUATIONS = 3  # of each setting. The least of many single runs would be a lucky one
+REPEATS, LEADERS = 2, 4  # the least of many single runs is a lucky one, so the leading settings run again
 WITHIN = 0.005
 
 IN_PYTORCH = """
@@ -76,20 +76,22 @@ def gpu_subjects() -> list[Subject]:
     ]
 
 
-def full_scores_us(scratch: Scratch, space: Space) -> dict[str, float]:
-    """By each setting's values, as `tune --json` gives them."""
+def full_scores_us(scratch: Scratch, space: Space, winners: list[str]) -> dict[str, float]:
+    """By each setting's values, as `tune --json` gives them. Every setting runs at least once."""
     paths = {
         str(space.as_data(setting)): scratch.add(
             f"full_{number}", space.variant(setting).entry.content.decode()
         )
         for number, setting in enumerate(space.chosen(space.size))
     }
-    scores = defaultdict(list)
-    for _ in range(FULL_EVALUATIONS):
-        results = scratch.evaluate(*paths.values(), "--no-record")
-        for values, path in paths.items():
-            scores[values].append(results[path.stem]["score_us"] or float("inf"))
-    return {values: statistics.median(found) for values, found in scores.items()}
+    scores, due = defaultdict(list), set(paths)
+    for _ in range(1 + REPEATS):
+        results = scratch.evaluate(*(paths[values] for values in due), "--no-record")
+        for values in due:
+            scores[values].append(results[paths[values].stem]["score_us"] or float("inf"))
+        medians = {values: statistics.median(found) for values, found in scores.items()}
+        due = {*winners, *sorted(medians, key=medians.__getitem__)[:LEADERS]}
+    return medians
 
 
 def measure(subject: Subject, report: Report) -> None:
@@ -103,7 +105,7 @@ def measure(subject: Subject, report: Report) -> None:
                 raise SystemExit(f"{untimed[0]['values']} was not timed: {untimed[0]['message']}")
             seconds.append(took)
             winners.append(str(sweep["best"]["values"]))
-        scores_us = full_scores_us(scratch, space)
+        scores_us = full_scores_us(scratch, space, winners)
     behind = [scores_us[winner] / min(scores_us.values()) - 1 for winner in winners]
     report.line(
         f"{space.size} {subject.name} settings: {min(seconds):.1f} to {max(seconds):.1f} s",
