@@ -92,6 +92,12 @@ def test_a_call_that_waits_or_is_intruded_on_is_charged_for_it():
     assert ranked(rng, 85, 0.5).outlasted_its_timer
 
 
+def test_a_kernel_that_the_judge_reads_a_little_longer_is_charged_but_not_marked():
+    # As an H100 read a matrix product on one stream.
+    timing = summarise([seen(50.4, 61.7)] * 20, [seen(None, 54.2)] * 10, EXCESS_US, MARGIN_US)
+    assert timing.time.median_us == pytest.approx(52.7) and not timing.outlasted_its_timer
+
+
 def test_a_busy_machine_does_not_make_the_empty_window_look_dearer():
     windows = EmptyWindows()
     for window_us in [3.0] * 12 + [900.0] * 20:

@@ -17,7 +17,7 @@ UNMEASURED_TIMER_SHARE = 0.003  # what is allowed for them where no call went wi
 # A worker that waits is awake for about 1.3 ms off the clock, while it replies and is stopped. In that
 # time PCIe moves what the GPU's memory does in this, so using the host for part of the work gains nothing.
 WAITING_US = 30.0
-CLEARLY_LONGER_US = 2.0
+CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over its events
 
 
 class EmptyWindows:
