@@ -71,6 +71,11 @@ class Queue:
                 self._add(connection, REJUDGING, None, run_id)
         return len(new)
 
+    def drop_rejudgings(self) -> None:
+        """Those that the evaluator has already are still recorded."""
+        with self._database.transaction() as connection:
+            connection.execute("DELETE FROM queue WHERE rejudged NOT NULL")
+
     def remove(self, connection: sqlite3.Connection, job: Job) -> None:
         connection.execute("DELETE FROM queue WHERE id = ?", [job.id])
 

@@ -56,6 +56,12 @@ def rejudge(contest: Served, _: Organiser, form: FormBody) -> Response:
     return go_to(f"queue?queued={contest.rejudge(form['task'], everything=bool(form['everything']))}")
 
 
+@routes.post("/stop-rejudging")
+def stop_rejudging(contest: Served, _: Organiser) -> Response:
+    contest.queue.drop_rejudgings()
+    return go_to("queue")
+
+
 @routes.post("/withdraw")
 def withdraw(contest: Served, _: Organiser, form: FormBody) -> Response:
     return go_to(f"run-{contest.withdraw(form['task'], form['name']).id}")

@@ -83,6 +83,18 @@ def test_jobs_that_were_held_together_still_take_turns(line):
     assert "".join(line.serve().author for _ in range(6)) == "ABCAAA"
 
 
+def test_stopping_a_rejudging_drops_held_versions_too_and_no_upload(line):
+    line.queue.add_rejudgings(["held", "running", "waiting"])
+    upload = line.send("Ada")
+    held, running = (job for job in line.queue.first(4) if job.rejudged in ("held", "running"))
+    line.queue.hold(held, "the task is broken")
+    line.queue.drop_rejudgings()
+    with line.database.transaction() as connection:
+        line.queue.finish(connection, running)
+    assert not line.queue.held(9) and [job.upload for job in line.queue.first(9)] == [upload.id]
+    assert line.queue.add_rejudgings(["held", "waiting"]) == 2
+
+
 def test_one_user_cannot_fill_the_disk(line, monkeypatch):
     monkeypatch.setattr(intake, "MOST_BYTES", 3 * uploads.BLOCK_BYTES)
     monkeypatch.setattr(uploads, "PRACTICE_BYTES_KEPT", uploads.BLOCK_BYTES)

@@ -36,6 +36,7 @@ ROUTES = {
     "GET /queue": (ORGANISERS, "/queue"),
     "GET /submissions": (ORGANISERS, "/submissions"),
     "POST /rejudge": (ORGANISERS, "/rejudge"),
+    "POST /stop-rejudging": (ORGANISERS, "/stop-rejudging"),
     "POST /withdraw": (ORGANISERS, "/withdraw"),
     "GET /grades.csv": (ORGANISERS, "/grades.csv"),
     "GET /users": (ORGANISERS, "/users"),

@@ -5,11 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from harness.hosting.database import Database
 from tests.browsing import MARKUP, PHONE, PROJECTOR, chromium, cut_off, each, look_through, visit
 from tests.server.serving import Server, quick_site
 from tests.support import HONEST, kernel, wait_until
 
 SCREENSHOTS = os.environ.get("SCREENSHOTS")  # a folder, for looking at the pages
+HELD_FOR_EVER = """
+    INSERT INTO queue (sender, turn, added, rejudged, problem, held_until)
+    VALUES ('', 0, '2026-01-01T00:00:00+00:00', 'any', 'a broken task', '9000-01-01T00:00:00+00:00')
+"""
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +141,12 @@ def test_an_organiser_manages_users_and_entries(served):
     press(browser, "Rejudge")
     shows(browser, f"Queued {recorded} version")
     wait_until(lambda: len(server.site.records()) == 2 * recorded)
+    with Database(server.site.root).transaction() as connection:
+        connection.execute(HELD_FOR_EVER)
+    press(browser, "Queue")
+    check_fit(browser, "rejudging")
+    press(browser, "Stop rejudging")
+    assert each(browser, ".facts dd")[1] == "0"
 
     press(browser, "All submissions")
     check_fit(browser, "submissions")
