@@ -6,7 +6,8 @@ import shutil
 import yaml
 
 from harness import api
-from tests.support import HONEST, REPOSITORY, kernel
+from tests.server.serving import Caller, Server
+from tests.support import HONEST, REPOSITORY, kernel, wait_until
 
 DATA = REPOSITORY / "tests" / "data"
 
@@ -34,3 +35,15 @@ def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
     assert not shown.stderr and len(json.loads(shown.stdout)["boards"]) == 5
     assert yaml.safe_load((site.root / "leaderboard.yaml").read_bytes()) == written
     assert "27 runs" in site.run("report").stdout
+
+
+def test_a_server_that_was_stopped_with_database_1_goes_on(site):
+    shutil.rmtree(site.task)
+    shutil.unpack_archive(DATA / "served-database-1.tar.gz", site.root, filter="data")
+    with Server(site) as server:
+        ada = Caller(server, "kh_" + "0" * 48)
+        results = [ada.outcome(number)["result"] for number in (1, 2, 3)]
+        assert [each["submission"] for each in results] == ["entered", "practice", "waiting"]
+        assert {each["verdict"] for each in results} == {"accepted"}
+        wait_until(lambda: len(site.records()) == 3)  # the first was waiting to be rejudged
+        server.wait_for_board("entered", "waiting")
