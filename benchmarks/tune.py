@@ -1,10 +1,11 @@
 """How long `harness tune` takes with nothing built, and whether its winner is the best setting.
 
-python -m benchmarks.tune    (needs a GPU and nvcc; BENCHMARK_DEVICE=cpu tries a small PyTorch sweep)
+python -m benchmarks.tune [Triton|CUDA]    (needs a GPU and nvcc; BENCHMARK_DEVICE=cpu tries a small PyTorch sweep)
 """
 
 import shutil
 import statistics
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -122,8 +123,11 @@ def measure(subject: Subject, report: Report) -> None:
 def main() -> None:
     report = Report()
     on_cpu = [Subject("PyTorch", IN_PYTORCH, ("ROWS=1,4,64",), 60.0)]
-    for subject in on_cpu if GPU == "cpu" else gpu_subjects():
-        measure(subject, report)
+    subjects = {subject.name: subject for subject in (on_cpu if GPU == "cpu" else gpu_subjects())}
+    if unknown := set(sys.argv[1:]) - subjects.keys():
+        raise SystemExit(f"no sweep is named {min(unknown)}; choose from {', '.join(subjects)}")
+    for name in sys.argv[1:] or subjects:
+        measure(subjects[name], report)
     report.exit()
 
 
