@@ -39,7 +39,7 @@ def board(
         raise UsageError(f"expected one of --json and --format {form}, and not both")
     standings = Standings(require_workspace(), notify)
     boards = standings.refresh()
-    boards = standings.of_task(standings.author_boards() if by_author else boards, task)
+    boards = standings.of_task(standings.by_author(boards) if by_author else boards, task)
     if as_json:
         print(board_json(boards))
     elif form == Form.CSV:

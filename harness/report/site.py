@@ -38,7 +38,8 @@ class Site(Mapping[str, str]):
     ) -> None:
         """`live` has the templates of a server, which shows these pages beside its own."""
         competition, eligibility = standings.workspace.competition(), standings.eligibility()
-        self.all_boards, all_author_boards = standings.boards(), standings.author_boards()
+        self.all_boards = standings.boards()
+        all_author_boards = standings.by_author(self.all_boards)
         self.all_runs = standings.store.runs()  # after the boards, so that it has every run that is on them
         loaded = standings.tasks()
         known = {*loaded, *(run.task for run in self.all_runs)}

@@ -46,15 +46,14 @@ class Standings:
     def boards(self) -> list[Board]:
         return self._with_files(build_boards(*self._entered()))
 
-    def author_boards(self) -> list[Board]:
-        """Speed-ups are over the baseline of the board that has every entry."""
-        runs, tasks = self._entered()
-        baselines_us = {board.key: board.baseline_us for board in build_boards(runs, tasks)}
-        boards = author_boards(runs, tasks, by_latest=self.workspace.competition().counts == "latest")
-        return self._with_files([board.over_baseline(baselines_us.get(board.key)) for board in boards])
+    def by_author(self, boards: list[Board]) -> list[Board]:
+        """Speed-ups are over the baselines of `boards`, which have every entry."""
+        baselines_us = {board.key: board.baseline_us for board in boards}
+        chosen = author_boards(*self._entered(), by_latest=self.workspace.competition().counts == "latest")
+        return self._with_files([board.over_baseline(baselines_us.get(board.key)) for board in chosen])
 
     def grades(self, roster: Iterable[tuple[str, str]] = ()) -> list[Grade]:
-        return grades(self.store.runs(), self.author_boards(), self.eligibility(), roster)
+        return grades(self.store.runs(), self.by_author(self.boards()), self.eligibility(), roster)
 
     def of_task(self, boards: list[Board], task: str | None) -> list[Board]:
         """All of them if no task is named."""
