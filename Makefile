@@ -23,10 +23,10 @@ test:
 	@$(PYTHON) -m compileall -q harness
 	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
-# Each image has the name that the report gives it.
+# The report's name for an image goes on to say which board it is of, and results/ has one for each task.
 images:
 	$(HARNESS) report
-	cp $(patsubst docs/images/%,report/%,$(wildcard docs/images/*.svg)) docs/images/
+	for image in docs/images/*.svg; do cp report/$$(basename $$image .svg)-*.svg $$image || exit; done
 
 # Tasks and submissions reuse module names, so mypy takes them a task, and a folder submission, at a time.
 lint:

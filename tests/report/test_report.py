@@ -193,8 +193,9 @@ def test_the_readmes_images_are_what_the_committed_results_give():
     assert [image.name.partition("-")[0] for image in images] == ["board", "throughput"]
     for image in images:
         assert f"docs/images/{image.name}" in (REPOSITORY / "README.md").read_text()
-        assert image.name in files, "its board is stale or gone; evaluate the task, then run `make images`"
-        assert image.read_text(encoding="utf-8") == files[image.name], "run `make images`"
+        drawn = [files[name] for name in files if name.startswith(f"{image.stem}-")]
+        assert len(drawn) == 1, "expected one current board; remove results/, then `make eval images`"
+        assert image.read_text(encoding="utf-8") == drawn[0], "run `make images`"
 
 
 def test_the_wheel_holds_the_templates(tmp_path):
