@@ -1,6 +1,8 @@
 """How long `harness tune` takes with nothing built, and whether its winner is the best setting.
 
-python -m benchmarks.tune [Triton|CUDA]    (needs a GPU and nvcc; BENCHMARK_DEVICE=cpu tries a small PyTorch sweep)
+python -m benchmarks.tune [Triton|CUDA]
+
+Needs a GPU and nvcc. BENCHMARK_DEVICE=cpu tries a small PyTorch sweep.
 """
 
 import shutil
