@@ -29,11 +29,13 @@ def test_kills_under_a_stream_of_uploads(tmp_path):
     acknowledged, left = {}, []
 
     def stream(user):
+        taken = 0  # names go by this, since every second attempt may fall while the server is down
         for number in itertools.takewhile(lambda _: not enough.wait(0.7), itertools.count()):
             source = chance.choice([HONEST, kernel("return y"), "def (", "def ("]) + f"\n# {number}"
             with suppress(requests.RequestException):
-                status = user.send_source(source, name=f"v{number % 2}").json()
+                status = user.send_source(source, name=f"v{taken % 2}").json()
                 acknowledged[status["id"]] = user, status["author"], status["sent"]
+                taken += 1
 
     with Server(site, cold=THOROUGH) as server:
         senders = [threading.Thread(target=stream, args=[server.user(name)]) for name in ("Ada", "Bo", "Cy")]
