@@ -46,9 +46,5 @@ def test_a_server_that_was_stopped_with_database_1_goes_on(site):
         assert [each["submission"] for each in results] == ["entered", "practice", "waiting"]
         assert {each["verdict"] for each in results} == {"accepted"}
         wait_until(lambda: len(site.records()) == 3)  # the first was waiting to be rejudged
-
-        def names_on_each_board():  # the stored run keeps a board of its own where the CPU is another model
-            boards = ada.get("/api/boards").json()["boards"]
-            return [{entry["submission"] for entry in board["entries"]} for board in boards]
-
-        wait_until(lambda: {"entered", "waiting"} in names_on_each_board())
+        # The stored run keeps a board of its own where the CPU is another model.
+        wait_until(lambda: ["entered", "waiting"] in map(sorted, server.stranger().ranked_by_board()))

@@ -44,9 +44,12 @@ class Caller(requests.Session):
         assert status["state"] == "done", status
         return status
 
-    def ranked(self):
+    def ranked_by_board(self):
         boards = self.get("/api/boards").json()["boards"]
-        return [entry["submission"] for board in boards if not board["stale"] for entry in board["entries"]]
+        return [[entry["submission"] for entry in board["entries"]] for board in boards if not board["stale"]]
+
+    def ranked(self):
+        return [name for names in self.ranked_by_board() for name in names]
 
 
 class Server:
