@@ -35,14 +35,10 @@ def _evaluate(checkout: Path, problems: list[Problem]) -> dict[str, Any]:
             sys.executable,
             str(checkout / "scripts" / "eval_from_generations.py"),
             "dataset_src=local",
-        ]
-        command += [
             f"runs_dir={scratch}",
             "run_name=run",
             f"level={problems[0].level}",
             'gpu_arch=["Hopper"]',
-        ]
-        command += [
             f"kernel_eval_build_dir={scratch}/built",
             f"num_cpu_workers={len(os.sched_getaffinity(0))}",
         ]

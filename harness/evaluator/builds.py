@@ -44,9 +44,8 @@ class Builder:
     def needs_building(self, request: RunRequest, backlog: int) -> bool:
         """`backlog` is how many submissions are yet to be judged, this one included."""
         rehearses = self.device.info.kind == "cuda" and backlog >= LEAST_BACKLOG and _can_rehearse(request)
-        return (request.submission.mentions("cpp_extension") or rehearses) and not is_built(
-            self.cache, self._key(request)
-        )
+        builds_ahead = request.submission.mentions("cpp_extension") or rehearses
+        return builds_ahead and not is_built(self.cache, self._key(request))
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
         """Each in a process that sees no GPU, so this can go on while others are timed."""
