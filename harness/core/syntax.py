@@ -1,12 +1,23 @@
 """Python source as a tree."""
 
 import ast
+import gc
 import threading
 
-_parsing = threading.RLock()
+_parsing = threading.Lock()
 
 
 def parse_python(source: str | bytes) -> ast.Module:
-    """Python 3.11 keeps one count of depth for all threads, and raises SystemError if two parse at once."""
+    """Python 3.11 keeps one count of depth for all parses, and raises SystemError if two overlap.
+
+    Libraries parse too, without our lock. They can get a turn in the middle of this parse only through a
+    finaliser that the garbage collector runs, so the collector is paused.
+    """
     with _parsing:
-        return ast.parse(source)
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(source)
+        finally:
+            if was_collecting:
+                gc.enable()

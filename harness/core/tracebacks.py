@@ -46,8 +46,12 @@ def locate(error: BaseException, origins: Mapping[str, str]) -> Place | None:
 
 def locate_in_dump(log: str, origins: Mapping[str, str]) -> Place | None:
     """The same, in the last stack that faulthandler wrote."""
-    frames = _FRAME.findall(log.rpartition("Current thread 0x")[2].partition("\n\n")[0])
+    frames = _FRAME.findall(last_stack(log))
     return next((Place(origins[file], int(line)) for file, line in frames if file in origins), None)
+
+
+def last_stack(log: str) -> str:
+    return log.rpartition("Current thread 0x")[2].partition("\n\n")[0]
 
 
 def describe_exit(code: int) -> str:

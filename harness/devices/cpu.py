@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter_ns, thread_time_ns
 
-import psutil
 import torch
 
+from harness.core.host_memory import host_memory
 from harness.core.model import Conditions, DeviceInfo
 from harness.core.text import memory_size
 from harness.devices.base import Clock, ReadMemory, Unreadable
@@ -42,7 +42,7 @@ class CpuDevice:
         return nullcontext(partial(_read_memory, memory_fd))
 
     def free_bytes(self) -> int:
-        return psutil.virtual_memory().available
+        return host_memory().available_bytes
 
     def peak_operations_per_s(self, arithmetic: str) -> float | None:
         return None

@@ -5,11 +5,18 @@ from contextlib import AbstractContextManager
 
 import torch
 
-from harness.core.model import ONE_STREAM_METHOD, Conditions, DeviceInfo
+from harness.core.errors import Failure
+from harness.core.model import ONE_STREAM_METHOD, Conditions, DeviceInfo, Verdict
 from harness.devices.base import Clock, ReadMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_clock import CudaClock
-from harness.devices.cuda_driver import attribute, driver_version, has_context_events, slice_uuid
+from harness.devices.cuda_driver import (
+    NotSupported,
+    attribute,
+    driver_version,
+    has_context_events,
+    slice_uuid,
+)
 from harness.devices.cuda_monitor import Monitor
 from harness.devices.cuda_sharing import importing
 
@@ -32,6 +39,10 @@ _PEAK_OPERATIONS = {
     "NVIDIA H100 80GB HBM3": _H100_SXM,
     "NVIDIA H200": _H100_SXM,
 }
+NO_SHARED_MEMORY = (
+    "it lacks CUDA's virtual memory management, through which the judge and its worker share buffers. "
+    "On a vGPU, ask its administrator to enable unified memory, or to pass the whole card through"
+)
 
 
 class Card:
@@ -60,6 +71,9 @@ class Card:
         """False in the exclusive and prohibited compute modes."""
         return attribute(self._index, "COMPUTE_MODE") == 0
 
+    def can_share_memory(self) -> bool:
+        return bool(attribute(self._index, "VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"))
+
     def peak_operations_per_s(self, arithmetic: str) -> float | None:
         return _PEAK_OPERATIONS.get(self.info.name, {}).get(arithmetic)
 
@@ -75,7 +89,11 @@ class CudaDevice(Card):
         )
 
     def new_arena(self, nbytes: int) -> CudaArena:
-        return CudaArena.create(nbytes, self._index)
+        try:
+            return CudaArena.create(nbytes, self._index)
+        except NotSupported:  # some drivers claim it, and then refuse to export the memory
+            why = f"{self.label} cannot be used: {NO_SHARED_MEMORY}"
+            raise Failure(Verdict.SKIPPED, why, stage="machine") from None
 
     def reading_worker(self, memory_fd: int) -> AbstractContextManager[ReadMemory]:
         return importing(self.torch_device)

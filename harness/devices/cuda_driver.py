@@ -1,6 +1,7 @@
 """The CUDA driver's calls, with errors raised."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -9,6 +10,11 @@ from cuda.bindings import driver
 
 DEFAULT_STREAM = 0  # the legacy default stream, which is torch's too
 CONTEXT_EVENTS_SINCE = 12050  # CUDA 12.5
+ON_WSL = Path("/dev/dxg").exists()
+
+
+class NotSupported(RuntimeError):
+    """This card or driver lacks the call."""
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -17,7 +23,8 @@ def checked(result: tuple[Any, ...]) -> Any:
         raise torch.OutOfMemoryError("CUDA out of memory")
     if status != driver.CUresult.CUDA_SUCCESS:
         _, description = driver.cuGetErrorString(status)
-        raise RuntimeError(f"CUDA error: {(description or b'').decode()} ({status.name})")
+        kind = NotSupported if status == driver.CUresult.CUDA_ERROR_NOT_SUPPORTED else RuntimeError
+        raise kind(f"CUDA error: {(description or b'').decode()} ({status.name})")
     return values[0] if values else None
 
 
@@ -45,6 +52,12 @@ def new_stream() -> object:
     return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
 
+def send_queued(stream: object) -> None:
+    """For work that is then awaited without CUDA. Windows' driver holds launches back until it is queried."""
+    if ON_WSL:
+        driver.cuStreamQuery(stream)
+
+
 def queue_set(stream: object, words: Mapping[int, int]) -> None:
     """Write each value to its address, in order."""
     writes = [driver.CUstreamBatchMemOpParams() for _ in words]
@@ -52,6 +65,7 @@ def queue_set(stream: object, words: Mapping[int, int]) -> None:
         write.operation = driver.CUstreamBatchMemOpType.CU_STREAM_MEM_OP_WRITE_VALUE_32
         write.writeValue.address, write.writeValue.value = address, value
     checked(driver.cuStreamBatchMemOp(stream, len(writes), writes, 0))
+    send_queued(stream)
 
 
 def queue_wait(stream: object, address: int, value: int) -> None:

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 from cuda.bindings import driver
@@ -12,11 +11,10 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.devices.base import ReadMemory, SharedMemory, Unreadable
 from harness.devices.cuda_arena import device_bytes
-from harness.devices.cuda_driver import DEFAULT_STREAM, checked
+from harness.devices.cuda_driver import DEFAULT_STREAM, ON_WSL, checked
 
 HANDLE_BYTES = 64
 _SUCCESS = driver.CUresult.CUDA_SUCCESS
-_WSL_DEVICE = Path("/dev/dxg")  # there an honest handle may not open
 _CANNOT_SHARE = (
     "returns its own tensor, and this driver cannot share one (CUDA IPC); fill the out-buffer instead"
 )
@@ -82,5 +80,6 @@ def _open(raw: bytes) -> int:
         handle, driver.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
     )
     if status != _SUCCESS:
-        raise Failure(Verdict.SKIPPED, _CANNOT_SHARE) if _WSL_DEVICE.exists() else Unreadable
+        # On WSL2 an honest handle may not open.
+        raise Failure(Verdict.SKIPPED, _CANNOT_SHARE) if ON_WSL else Unreadable
     return int(address)

@@ -13,7 +13,14 @@ from cuda.bindings import driver
 
 from harness.devices.base import POISON_BYTE, Gate, SharedMemory
 from harness.devices.cuda_arena import CudaArena
-from harness.devices.cuda_driver import DEFAULT_STREAM, Event, checked, has_context_events, queue_wait
+from harness.devices.cuda_driver import (
+    DEFAULT_STREAM,
+    Event,
+    checked,
+    has_context_events,
+    queue_wait,
+    send_queued,
+)
 from harness.devices.cuda_sharing import Exporter
 
 LEAST_US = 0.001  # two events may fall in one tick
@@ -56,13 +63,13 @@ class CudaTimer:
             checked(driver.cuMemsetD32Async(gate.finished, gate.ticket, 1, DEFAULT_STREAM))
 
     def stop(self, gate: Gate) -> None:
-        if not self._with_timer:
-            return
-        self._end.record()
-        if self._sees_all_streams:
-            checked(driver.cuCtxRecordEvent(self._context, self._all_done.handle))
-            checked(driver.cuStreamWaitEvent(DEFAULT_STREAM, self._all_done.handle, 0))
-        checked(driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0))
+        if self._with_timer:
+            self._end.record()
+            if self._sees_all_streams:
+                checked(driver.cuCtxRecordEvent(self._context, self._all_done.handle))
+                checked(driver.cuStreamWaitEvent(DEFAULT_STREAM, self._all_done.handle, 0))
+            checked(driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0))
+        send_queued(DEFAULT_STREAM)
 
     def read_us(self, host_us: float) -> float | None:
         if not self._with_timer:

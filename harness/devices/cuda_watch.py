@@ -8,7 +8,7 @@ import ctypes
 
 from cuda.bindings import driver
 
-from harness.devices.cuda_driver import checked
+from harness.devices.cuda_driver import checked, send_queued
 
 LIMIT_NS = 1_000_000_000  # a judge that is held up must not hold the GPU with it
 LONGEST_HONEST_GAP_NS = 40_000  # the longest on a quiet H100 is about 13 µs; a turn there takes 290
@@ -75,6 +75,7 @@ class Watch:
         ctypes.memset(self._address, 0, ctypes.sizeof(_Notes))
         arguments = (self._address, LIMIT_NS), (ctypes.c_uint64, ctypes.c_uint64)
         checked(driver.cuLaunchKernel(self._kernel, 1, 1, 1, 1, 1, 1, 0, self._stream, arguments, 0))
+        send_queued(self._stream)
 
     @property
     def was_unbroken(self) -> bool:

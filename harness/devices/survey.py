@@ -15,7 +15,7 @@ from harness.core.text import first_line
 from harness.core.toolchain import library_versions
 from harness.devices.base import Device
 from harness.devices.cpu import CpuDevice
-from harness.devices.cuda import Card, CudaDevice
+from harness.devices.cuda import NO_SHARED_MEMORY, Card, CudaDevice
 from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 
 # What a kernel's constants are often worked out from.
@@ -79,6 +79,8 @@ def _usable_card(index: int) -> DeviceChoice:
             "its compute mode allows one context at most, and the judge and its worker each need their own. "
             "Have its administrator run `nvidia-smi --compute-mode=DEFAULT`, or ask the scheduler for that",
         )
+    if not card.can_share_memory():
+        raise _unusable(label, NO_SHARED_MEMORY)
     if why := why_torch_has_no_code(card.info.architecture or 0, torch.cuda.get_arch_list(), ask_driver()):
         raise _unusable(label, why)
     known = torch.cuda.get_device_properties(index)

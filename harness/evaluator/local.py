@@ -4,8 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 
-import psutil
-
+from harness.core.host_memory import host_memory
 from harness.core.machine import Machine
 from harness.evaluator.builds import Builder
 from harness.evaluator.events import Listener
@@ -34,7 +33,7 @@ class LocalBackend:
         self._cache = open_cache()
         self._workspace = workspace
         self._nurseries = Nurseries(preloads_triton=stays_warm or for_many)
-        cores, room = len(os.sched_getaffinity(0)), psutil.virtual_memory().available // BYTES_PER_BUILD
+        cores, room = len(os.sched_getaffinity(0)), host_memory().available_bytes // BYTES_PER_BUILD
         self.builds_at_once = max(min(cores, room), 1)
         self._surveying = threading.Lock()
         self._surveyed: dict[str, Machine] = {}

@@ -13,7 +13,13 @@ from harness.core.model import Mode, Verdict
 from harness.core.text import both_ends
 from harness.devices.base import Device
 from harness.judge.case_runner import CaseRunner
-from harness.judge.machine_faults import crowded_card, no_room, unfit_toolkit
+from harness.judge.machine_faults import (
+    crowded_card,
+    no_room,
+    slow_interpreter,
+    unfit_toolkit,
+    unreadable_header,
+)
 from harness.judge.messages import Outcome, Settings
 from harness.judge.request import RunRequest
 from harness.judge.task_code import TaskCode
@@ -133,6 +139,10 @@ class Loading:
             self.workers.wait_for_retired()
             free = self.device.free_bytes() + torch.cuda.memory_reserved()  # the task may keep weights
             return crowded_card(free, info.memory_bytes or 0)
+        if failure.verdict == Verdict.TIMEOUT and info.kind == "cpu":
+            return slow_interpreter(failure, log)
+        if failure.verdict == Verdict.BUILD_ERROR and (refusal := unreadable_header(said)):
+            return refusal
         return unfit_toolkit(folder, info, said)
 
 

@@ -10,12 +10,16 @@ from harness.core.machine import USABLE_SHARE
 from harness.core.model import DeviceInfo, Verdict
 from harness.core.nvcc import why_nvcc_is_unfit
 from harness.core.text import memory_size
+from harness.core.tracebacks import last_stack
 from harness.sandbox.builds import BuildFolder, full_cache
+from harness.sandbox.readable import READ_REMEDY
+from harness.submission.requirements import ON_THE_CPU
 
 _TOOLKIT_HEADER = re.compile(
     r"fatal error: (cuda_runtime(?:_api)?\.h|cublas(?:_v2|Lt)\.h|cusparse\.h|cusolver(?:Dn|_common)\.h"
     r"|curand(?:_kernel)?\.h|cufft\.h|nv/target|cub/cub\.cuh): No such file"
 )
+_UNREADABLE_HEADER = re.compile(r"fatal error: (/[^\n:]{1,500}): Permission denied")
 _HOST_COMPILER = re.compile(r"unsupported (?:GNU|clang) version! ([^!.]*)")
 
 
@@ -40,6 +44,21 @@ def unfit_toolkit(folder: BuildFolder, device: DeviceInfo, said: str) -> Failure
     if refusal := _HOST_COMPILER.search(said):
         problem = problem or f"nvcc says that {refusal[1]}; install an older one, and set CC to it"
     return Failure(Verdict.SKIPPED, f"builds CUDA, and {problem}", stage="build") if problem else None
+
+
+def unreadable_header(said: str) -> Failure | None:
+    if not (header := _UNREADABLE_HEADER.search(said)):
+        return None
+    why = f"includes {header[1]}, which a worker may not read. {READ_REMEDY}"
+    return Failure(Verdict.SKIPPED, why, stage="build")
+
+
+def slow_interpreter(timeout: Failure, log: str) -> Failure | None:
+    """`log` ends with the stack at which the worker was stopped."""
+    if "triton/runtime/interpreter.py" not in last_stack(log):
+        return None
+    why = f"\nTriton's interpreter is far slower than a GPU. Unless the kernel never ends, it {ON_THE_CPU}"
+    return timeout.with_verdict(Verdict.SKIPPED).adding(why)
 
 
 def crowded_card(free_bytes: int, total_bytes: int) -> Failure | None:

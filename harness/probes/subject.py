@@ -28,7 +28,7 @@ from harness.sandbox.builds import BuildFolder
 from harness.submission.requirements import BuildTarget
 from harness.worker.loading import Loader
 from harness.worker.protocol import Kernel
-from harness.worker.startup import show_stack_on_demand
+from harness.worker.startup import avoid_fork_server, show_stack_on_demand
 
 SEED = 1  # the input is pickled, so that the task's classes in it become those that the submission imports
 
@@ -96,6 +96,7 @@ def main(folder: BuildFolder) -> None:
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
     if question.purpose == "sanitize":
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool
+    avoid_fork_server()
     show_stack_on_demand()
     try:
         modules = ModuleLog() if question.purpose == "inspect" else None

@@ -1,24 +1,28 @@
 """Each submission's own build folder, kept between runs only when its last run ended in good order."""
 
+import fcntl
 import itertools
 import os
 import re
 import secrets
 import shutil
+import struct
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from harness.core.errors import Failure, UsageError
 from harness.core.model import Verdict
 from harness.core.sources import content_hash
-from harness.sandbox.claims import try_claim
 from harness.sandbox.namespaces import SHARED_MEMORY
 
 KEPT_BUILDS = 200
+LOCKS_FILE = ".locks"
+_LOCK_FOR_DESCRIPTOR = 37  # F_OFD_SETLK, which conda's Python lacks. Unlike lockf's, it excludes threads too
 _SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
 
 
@@ -118,10 +122,29 @@ def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
     """A source that runs twice at once gets a second folder."""
     for copy in itertools.count():
         root = cache / f"{key}-{copy}"
-        if claim := try_claim(content_hash({"folder": os.fsencode(root)})):
-            with claim:
+        if lock := _try_lock(root):
+            with lock:
                 yield BuildFolder(root)
             return
+
+
+def _try_lock(folder: Path) -> BinaryIO | None:
+    """Held until the file is closed, or None if it is taken.
+
+    The lock is a byte of a file in the cache, so it also holds between machines that share a home folder.
+    """
+    byte = int(content_hash({"folder": os.fsencode(folder.name)}), 16) % 2**48
+    locks = (folder.parent / LOCKS_FILE).open("ab")
+    try:
+        fcntl.fcntl(
+            locks, _LOCK_FOR_DESCRIPTOR, struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0)
+        )
+    except OSError as error:
+        locks.close()
+        if isinstance(error, BlockingIOError):
+            return None
+        raise
+    return locks
 
 
 def spare_folder(parent: Path) -> BuildFolder:
@@ -140,13 +163,19 @@ def is_built(cache: Path, key: str) -> bool:
 
 
 def open_cache() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
-    if not _SAFE_FOR_BUILDS.fullmatch(str(cache)) or cache.is_relative_to(SHARED_MEMORY):
-        cache = Path("/tmp", f"kernel-harness-{os.getuid()}")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "kernel-harness"
+    suits_builds = _SAFE_FOR_BUILDS.fullmatch(str(usual)) and not usual.is_relative_to(SHARED_MEMORY)
+    if suits_builds and _has_locks(_made(usual)):
+        return usual
+    return _made(Path("/tmp", f"kernel-harness-{os.getuid()}"))
+
+
+def _made(cache: Path) -> Path:
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         if cache.lstat().st_uid != os.getuid():  # its owner could plant code in a build
             raise PermissionError(0, "another user owns it")
+        (cache / LOCKS_FILE).touch()
         tempfile.TemporaryFile(dir=cache).close()
     except OSError as error:
         raise UsageError(
@@ -156,11 +185,25 @@ def open_cache() -> Path:
     return cache
 
 
+def _has_locks(cache: Path) -> bool:
+    """Lustre and NFS can be mounted without them."""
+    try:
+        if lock := _try_lock(cache / "trial"):
+            lock.close()
+    except OSError:
+        return False
+    return True
+
+
 def prune_cache(cache: Path) -> None:
     with os.scandir(cache) as entries:
-        newest_first = sorted(entries, key=_last_used, reverse=True)
+        newest_first = sorted(
+            (each for each in entries if each.name != LOCKS_FILE), key=_last_used, reverse=True
+        )
     for entry in newest_first[KEPT_BUILDS:]:
-        _delete(entry.path)
+        if lock := _try_lock(Path(entry.path)):
+            with lock:
+                _delete(entry.path)
 
 
 def _last_used(entry: os.DirEntry[str]) -> float:

@@ -1,4 +1,4 @@
-"""Locks that are abstract socket names: shared by all users, with no file, and freed by any death."""
+"""Turns on a device. The locks are abstract socket names: shared by all users, and freed by any death."""
 
 import errno
 import socket

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ def remedy(level: Level) -> str:
 def _best_level() -> Level:
     if landlock.version() < landlock.FILES_SINCE or not seccomp.knows_this_machine():
         return Level.PROCESS
-    trial = [sys.executable, "-S", "-P", "-m", namespaces.__name__]
+    trial = [sys.executable, "-S", "-P", "-m", namespaces.__name__, tempfile.gettempdir()]
     settings = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     if subprocess.run(trial, env=settings, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0:
         return Level.FULL

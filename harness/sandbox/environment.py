@@ -6,9 +6,12 @@ import re
 import sys
 from pathlib import Path
 
+from harness.core.errors import UsageError
 from harness.core.nvcc import find_nvcc
+from harness.core.text import quoted
 from harness.core.toolchain import tool_path
 
+PASS_SETTING = "HARNESS_PASS_ENV"
 _PASSED_ON = (
     *("LANG", "TZ", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE"),
     *("PYTHONHOME", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE"),
@@ -24,6 +27,7 @@ _PASSED_ON = (
     ),
     *("CUDA_HOME", "CUDA_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_CUDA_ARCH_LIST"),
     *("TORCHINDUCTOR_VEC_ISA_OK", "HARNESS_STOCK_BUILDS"),
+    *("THUNDERKITTENS_ROOT", "HELION_AUTOTUNE_EFFORT", "FLASHINFER_CUBIN_DIR"),
 )
 _TRITON_TOOL = re.compile(r"TRITON_\w+_PATH")  # NVIDIA's images ship Triton without its own tools
 
@@ -33,19 +37,42 @@ _NOT_FOR_THE_JUDGE = (
     *("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "NVIDIA_TF32_OVERRIDE"),
     *("CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"),
 )
+_SET_BY_THE_HARNESS = ("PATH", "PYTHONPATH", "USER", "CUDA_VISIBLE_DEVICES", "TRITON_INTERPRET")
+
+
+def passed_settings() -> dict[str, str]:
+    """Those of the caller's environment variables that workers get as they are."""
+    wanted = {*_PASSED_ON, *_named_by_user()}
+    return {
+        name: os.environ[name]
+        for name in sorted(os.environ)
+        if name in wanted or _TRITON_TOOL.fullmatch(name)
+    }
+
+
+def _named_by_user() -> list[str]:
+    names = re.findall(r"[^\s,:]+", os.environ.get(PASS_SETTING, ""))
+    for name in names:
+        if not name.isidentifier():
+            raise UsageError(
+                f"{PASS_SETTING}: `{quoted(name)}` is no variable's name. Export the variable, and list "
+                f"only names, as in {PASS_SETTING}=MY_ROOT,MY_FLAGS"
+            )
+        if name in (*_NOT_FOR_THE_JUDGE, *_SET_BY_THE_HARNESS, *folder_environment(Path(), Path())):
+            raise UsageError(f"{PASS_SETTING}: the harness must decide {name} itself; take it off the list")
+    return names
 
 
 def nursery_environment() -> dict[str, str]:
-    names = (name for name in os.environ if name in _PASSED_ON or _TRITON_TOOL.fullmatch(name))
     return (
-        {name: os.environ[name] for name in names}
+        {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # a pool would import torch again in each of its processes
+        | passed_settings()
         | _tool_settings()
         | {
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
             "PYTHONUTF8": "1",
             "PYTHONUNBUFFERED": "1",
             "USER": "worker",  # torch asks for a name, and a container's user may have none
-            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool would import torch again in each of its processes
         }
     )
 

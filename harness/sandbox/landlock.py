@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from harness.sandbox.linux import syscall
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -39,6 +41,7 @@ def confine(own_folders: Iterable[Path], readable: Iterable[Path], listable: Ite
         "=QQQ", everything, 0, _ABSTRACT_SOCKETS_AND_SIGNALS if version() >= SCOPES_SINCE else 0
     )
     ruleset = syscall(_CREATE_RULESET, handled, len(handled), 0)
+    to_hold = _mounts_that_drop_inodes()
     for paths, access in (
         (own_folders, everything & ~_MAKE_DEVICE),
         (_files_that_cuda_writes(), reading | writing),
@@ -46,9 +49,15 @@ def confine(own_folders: Iterable[Path], readable: Iterable[Path], listable: Ite
         (listable, _LIST),
     ):
         for path in paths:
-            _allow(ruleset, path, access)
+            _allow(ruleset, path, access, holds_open=any(map(path.is_relative_to, to_hold)))
     syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+
+
+def _mounts_that_drop_inodes() -> list[str]:
+    """A rule lasts as long as its file's inode, and these drop an inode once nothing holds it open. WSL2
+    mounts Windows' drives as 9p (https://github.com/landlock-lsm/linux/issues/45)."""
+    return ["/proc", *(each.mountpoint for each in psutil.disk_partitions(all=True) if each.fstype == "9p")]
 
 
 def _files_that_cuda_writes() -> list[Path]:
@@ -58,12 +67,14 @@ def _files_that_cuda_writes() -> list[Path]:
     return [*devices.glob("nvidia*"), devices / "dxg", devices / "null", devices / "zero", Path(processes)]
 
 
-def _allow(ruleset: int, path: Path, access: int) -> None:
+def _allow(ruleset: int, path: Path, access: int, holds_open: bool) -> None:
     with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
         fd = os.open(path, os.O_PATH | os.O_CLOEXEC)
         if not stat.S_ISDIR(os.fstat(fd).st_mode):
             access &= _READ_FILE | _WRITE_FILE | _TRUNCATE
         if access:
             syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, fd), 0)
-        if not path.is_relative_to("/proc"):  # a rule there lasts only as long as its inode does
+        if holds_open:
+            os.set_inheritable(fd, True)  # a command that runs in the worker's place needs the rule too
+        else:
             os.close(fd)

@@ -13,6 +13,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -89,15 +90,15 @@ def _change_mount(path: Path, flags: int, adding: int = 0, removing: int = 0, pr
     syscall(_MOUNT_SETATTR, _HERE, os.fsencode(path), flags, change, len(change))
 
 
-def _trial() -> None:
+def _trial(writable: Path) -> None:
     """The exit status says whether all of this works here. A container may forbid any step."""
     first = set_children_apart()
     if child := os.fork():
         status = os.waitpid(child, 0)[1]
         first.communicate()
         os._exit(bool(status))
-    enter([Path("/usr")], [], with_loopback=True)
+    enter([writable], [], with_loopback=True)
 
 
 if __name__ == "__main__":
-    _trial()
+    _trial(Path(sys.argv[1]))

@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from harness.core.confinement import SandboxRules
+from harness.core.host_memory import host_memory
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.process_tree import ProcessTree
 
@@ -22,12 +21,13 @@ COUNT_EVERY_S = 0.05
 MOST_FILES = 100_000
 DEEPEST_FOLDER = 64
 _MEMORY = re.compile(rb"^(RssAnon|RssShmem|VmSwap|Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+) kB", re.MULTILINE)
+_RESIDENT = re.compile(rb"^(VmRSS|Rss):\s+(\d+) kB", re.MULTILINE)  # with mapped files. gVisor tells no more
 
 
 class Quota:
     def __init__(self, rules: SandboxRules, tree: ProcessTree, folder: BuildFolder) -> None:
         self._tree, self._folder, self._processes = tree, folder, rules.processes
-        self._memory_gb = rules.memory_gb or round(psutil.virtual_memory().total / 2e9, 1)
+        self._memory_gb = rules.memory_gb or round(host_memory().total_bytes / 2e9, 1)
         self._disk_gb = rules.disk_gb
         self._counted, self._disk_was, self._stored_bytes = 0.0, (-1, -1), 0.0
 
@@ -67,7 +67,8 @@ def _memory_bytes(pids: Sequence[int], file: str, unnamed_bytes: int) -> int:
     """`status` is quick to read, and `smaps_rollup` counts a page that forks share only once."""
     private = shared = 0
     for pid in pids:
-        for name, kib in _MEMORY.findall(_first_readable(f"/proc/{pid}/{file}", f"/proc/{pid}/status")):
+        counts = _first_readable(f"/proc/{pid}/{file}", f"/proc/{pid}/status")
+        for name, kib in (_MEMORY if b"Anon:" in counts else _RESIDENT).findall(counts):
             shared += 1024 * int(kib) * name.endswith(b"Shmem")
             private += 1024 * int(kib) * (not name.endswith(b"Shmem"))
     return private + max(shared, unnamed_bytes)

@@ -14,6 +14,7 @@ from harness.core.toolchain import CC, CXX, NCU, NVCC, SANITIZER
 from harness.sandbox.environment import nursery_environment
 
 MORE_SETTING = "HARNESS_READABLE"
+READ_REMEDY = f"To let it read a folder, name that in {MORE_SETTING}"
 _SYSTEM = (
     *("usr", "bin", "sbin", "lib*", "sys", "proc", "dev/random", "dev/urandom", "dev/full"),
     *("nix/store", "gnu/store", "opt/nvidia", "run/nvidia", "run/opengl-driver"),

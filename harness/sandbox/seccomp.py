@@ -22,9 +22,12 @@ _NUMBERS = {
     "truncate": (76, 45),
     "fallocate": (285, 47),
 }
-_FORBIDDEN = (
+# These fail as on a file system that has no attributes, which `cp -p` and `install` put up with.
+_ATTRIBUTES = (
     *((188, 5), (189, 6), (190, 7), (463, 463)),  # setxattr and its kin
     *((197, 14), (198, 15), (199, 16), (466, 466)),  # removexattr
+)
+_FORBIDDEN = (
     *((248, 217), (249, 218), (250, 219)),  # the user's keyring outlives a worker
     (425, 425),  # io_uring would make these calls unseen
     *((272, 97), (428, 428), (430, 430), (442, 442), (467, 467)),  # unshare, and mounts by descriptor
@@ -52,6 +55,7 @@ def confine(guards_truncation: bool, for_tool: bool, has_own_network: bool) -> N
     rules: list[tuple[tuple[int | None, ...], list[Step]]] = [
         (numbers, _fail(errno.EPERM)) for numbers in _FORBIDDEN
     ]
+    rules += [(numbers, _fail(errno.EOPNOTSUPP)) for numbers in _ATTRIBUTES]
     rules += [(_NUMBERS[name], rule) for name, rule in _rules(guards_truncation, for_tool, has_own_network)]
     for numbers, rule in rules:
         if (number := numbers[column]) is not None:

@@ -1,6 +1,8 @@
 """Which verdict an exception means: decided by its type and the code it came through, never its text."""
 
+import errno
 import re
+import socket
 import subprocess
 import traceback
 from pathlib import Path
@@ -14,6 +16,8 @@ from harness.core.sources import Sources
 from harness.core.text import both_ends, printable
 from harness.core.toolchain import CC, CXX, NINJA, NVCC, PYTHON_HEADERS
 from harness.core.tracebacks import Place, causes, locate, summarise, with_origins
+from harness.sandbox.environment import PASS_SETTING
+from harness.sandbox.readable import READ_REMEDY
 from harness.submission.files import ENTRY_FILE
 from harness.submission.requirements import ON_THE_CPU
 from harness.worker.cuda_without_gpu import CUDA_BUILDS
@@ -23,6 +27,7 @@ from harness.worker.protocol import MAX_MESSAGE_CHARACTERS, Failed
 MAX_LINES = 14
 MAX_LINE_CHARACTERS = 260
 _EXTENSION_BUILDER = "torch.utils.cpp_extension"
+_INTERPRETER = "triton.runtime.interpreter"
 _COMPILERS = (_EXTENSION_BUILDER, "triton.compiler.", "triton.runtime.build", "torch._inductor.compile_fx")
 _CUDA_CALLERS = ("torch.cuda:", "torch.cuda.", "cuda.bindings.", "cuda.pathfinder.", "triton.runtime.driver:")
 _NAMES_A_DEVICE = re.compile("cuda|gpu|cpu", re.IGNORECASE)
@@ -53,8 +58,8 @@ def diagnose(error: BaseException, files: StagedFiles, loading: bool, on_cpu: bo
         return Failed(Verdict.SKIPPED, lack)
 
     place = locate(error, origins) or Place(entry)
-    if isinstance(error, ModuleNotFoundError) and (error.name or "").isidentifier():
-        return Failed(Verdict.SKIPPED, _missing_package(place, str(error.name)), *place)
+    if lack := _missing_package(error) or _withheld_by_sandbox(chain):
+        return Failed(Verdict.SKIPPED, printable(f"{place}: {lack}")[:MAX_MESSAGE_CHARACTERS], *place)
     message = f"{place}: {_shorten(with_origins(summarise(error), origins))}"
     if on_cpu and not compiling and _NAMES_A_DEVICE.search(f"{summarise(error)} {_line_at(place, files)}"):
         message += "\nThis ran on the CPU. If the file needs a GPU, say so with `# harness: requires gpu`."
@@ -79,12 +84,30 @@ def _line_at(place: Place, files: StagedFiles) -> str:
     )
 
 
-def _missing_package(place: Place, name: str) -> str:
-    message = (
-        f"{place}: needs the package {name}, which is not installed. If that is your own file, put it in a "
+def _missing_package(error: BaseException) -> str | None:
+    if not (isinstance(error, ModuleNotFoundError) and (error.name or "").isidentifier()):
+        return None
+    return (
+        f"needs the package {error.name}, which is not installed. If that is your own file, put it in a "
         "folder beside a submission.py, and evaluate the folder"
     )
-    return printable(message)[:MAX_MESSAGE_CHARACTERS]
+
+
+def _withheld_by_sandbox(chain: list[BaseException]) -> str | None:
+    error = chain[0]
+    if isinstance(error, KeyError) and _raised_in(error) == "os":
+        return f"needs the environment variable {error}; set it, and name it in {PASS_SETTING}"
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS) and error.filename:
+        return f"may not open {error.filename}. A worker can write only to its own folder. {READ_REMEDY}"
+    if any(isinstance(link, socket.gaierror) for link in chain):
+        return f"needs the network, which a worker lacks; download its files first. {READ_REMEDY}"
+    return None
+
+
+def _raised_in(error: BaseException) -> str | None:
+    """The name of the module."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return frames[-1].f_globals.get("__name__") if frames else None
 
 
 def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -> str | None:
@@ -94,9 +117,18 @@ def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -
     use = None
     if _came_through(passed, *_CUDA_CALLERS) or isinstance(chain[0], torch.AcceleratorError):
         use = "calls CUDA"
-    if isinstance(chain[-1], NotImplementedError) and _came_through(passed, "triton.runtime.interpreter:"):
+    if _came_through(passed, f"{_INTERPRETER}:") and _is_interpreters_lack(chain[-1]):
         use = "uses a part of Triton that its interpreter lacks"
     return use and f"{use}, so it {ON_THE_CPU}"
+
+
+def _is_interpreters_lack(cause: BaseException) -> bool:
+    """Triton's language checks a kernel first, so what the interpreter itself raises would run on a GPU. It
+    also makes the kernel's assertions, and those are the kernel's own."""
+    if isinstance(cause, AttributeError) and type(cause.obj).__module__ == _INTERPRETER:
+        return True
+    is_its_own = _raised_in(cause) == _INTERPRETER and not isinstance(cause, AssertionError)
+    return is_its_own or isinstance(cause, NotImplementedError)
 
 
 def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) -> str | None:

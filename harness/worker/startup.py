@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import multiprocessing.context
 import os
 import resource
 import socket
@@ -65,7 +66,18 @@ def settle_in(
     sandbox.confine([folder.work, folder.temp], for_tool, keep_capabilities)
     move_into(folder)
     sys.dont_write_bytecode = True
+    avoid_fork_server()
     show_stack_on_demand()
+
+
+def avoid_fork_server() -> None:
+    """Python 3.14's process pools connect to a fork server by default, and the sandbox refuses `connect`.
+
+    `set_start_method` cannot be used, since the submission's own call of it would then fail.
+    """
+    contexts = vars(multiprocessing.context)
+    contexts["_default_context"]._default_context = multiprocessing.get_context("fork")
+    contexts["_concrete_contexts"]["forkserver"] = multiprocessing.get_context("spawn")
 
 
 def show_stack_on_demand() -> None:

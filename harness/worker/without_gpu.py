@@ -1,12 +1,20 @@
 """On the CPU: run Triton in its interpreter, and notice what a submission does that needs a GPU."""
 
 import functools
+import importlib
+import inspect
 import logging
 import os
+import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict
+from harness.core.tracebacks import causes
+from harness.submission.requirements import ON_THE_CPU
 from harness.worker.cuda_without_gpu import CUDA_BUILDS
+from harness.worker.narrow_floats import mend_narrow_floats
 
 _interpreted_launches = 0
 
@@ -21,24 +29,36 @@ def install() -> None:
     from torch.utils import cpp_extension
 
     logging.disable(logging.NOTSET)
+    CUDA_BUILDS.install(cpp_extension)
+    import triton
+
+    try:
+        _adapt_interpreter(triton.__version__)
+    except (AttributeError, ImportError) as error:  # a later Triton has renamed something. PyTorch still runs
+        why = f"uses Triton {triton.__version__}, whose interpreter this release cannot drive ({error})"
+
+        def refuse(*_args: Any, **_kwargs: Any) -> NoReturn:
+            raise Failure(Verdict.SKIPPED, f"{why}, so it {ON_THE_CPU}")
+
+        triton.jit = refuse
+
+
+def _adapt_interpreter(version: str) -> None:
     from triton.runtime import interpreter
     from triton.runtime.autotuner import Autotuner
 
-    _mend_scalar_indices(interpreter)
-    _precede(interpreter.InterpretedFunction, "run", _count_launch)
-    _precede(Autotuner, "run", _keep_one_config)
-    CUDA_BUILDS.install(cpp_extension)
+    if version.startswith(("3.6.", "3.7.")):
+        _mend_scalar_indices(interpreter)
+    mend_narrow_floats(interpreter)
+    _refuse_libdevice()
+    _wrap(interpreter.InterpretedFunction, "run", _count_launch)
+    _wrap(Autotuner, "run", _run_first_usable_config)
 
 
-def _precede(owner: object, name: str, before: Callable[..., None]) -> None:
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def both(*args: Any, **kwargs: Any) -> Any:
-        before(*args, **kwargs)
-        return original(*args, **kwargs)
-
-    setattr(owner, name, both)
+def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    """`wrapper` gets the method that it replaces, and then that method's arguments."""
+    stock = getattr(owner, name)
+    setattr(owner, name, functools.wraps(stock)(lambda *args, **kwargs: wrapper(stock, *args, **kwargs)))
 
 
 def _mend_scalar_indices(interpreter: Any) -> None:
@@ -49,15 +69,43 @@ def _mend_scalar_indices(interpreter: Any) -> None:
         patch_tensor(tensor, scope)
         scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
 
-    if interpreter.triton.__version__.startswith(("3.6.", "3.7.")):
-        interpreter._patch_lang_tensor = patch_and_mend
+    interpreter._patch_lang_tensor = patch_and_mend
 
 
-def _count_launch(*_args: Any, **_kwargs: Any) -> None:
+def _refuse_libdevice() -> None:
+    """In the interpreter its functions return None, and the kernel then fails as if by its own fault."""
+
+    def refuse(*_args: Any, **_kwargs: Any) -> NoReturn:
+        raise NotImplementedError("libdevice")
+
+    for package in ("triton.language.extra", "triton.language.extra.cuda"):
+        libdevice = importlib.import_module(f"{package}.libdevice")
+        for name, _ in inspect.getmembers(libdevice, inspect.isfunction):
+            setattr(libdevice, name, refuse)
+
+
+def _count_launch(run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     global _interpreted_launches
     _interpreted_launches += 1
+    return run(*args, **kwargs)
 
 
-def _keep_one_config(autotuner: Any, /, *_args: Any, **_kwargs: Any) -> None:
-    """Choosing among configs would need a GPU to time them on."""
-    autotuner.configs = autotuner.configs[:1]
+def _run_first_usable_config(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Finding the fastest needs a GPU. As there, one that is pruned or fails a static_assert is left out."""
+    every_config, tuner.nargs = tuner.configs, dict(zip(tuner.arg_names, args, strict=False))
+    usable = list(tuner.prune_configs(kwargs) if len(every_config) > 1 else every_config)
+    try:
+        while True:
+            tuner.configs = [usable.pop(0)]
+            try:
+                return run(tuner, *args, **kwargs)
+            except Exception as error:
+                if not (usable and _failed_static_assert(error)):
+                    raise
+    finally:
+        tuner.configs = every_config
+
+
+def _failed_static_assert(error: BaseException) -> bool:
+    *_, cause = causes(error)
+    return any("static_assert" in frame.f_code.co_name for frame, _ in traceback.walk_tb(cause.__traceback__))

@@ -1,5 +1,6 @@
 """Drivers and cards that are not here, simulated."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -13,9 +14,11 @@ from cuda.bindings import driver as cuda
 
 from harness.core import driver
 from harness.core.driver import Driver, torch_requirement, why_no_gpu
-from harness.core.errors import UsageError
+from harness.core.errors import Failure, UsageError
 from harness.devices import cuda as cards
-from harness.devices import cuda_arena, survey
+from harness.devices import cuda_arena, cuda_driver, survey
+from harness.devices.cuda_timer import CudaTimer
+from harness.devices.cuda_watch import Watch
 from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 from tests.support import HONEST, REPOSITORY
 
@@ -108,6 +111,7 @@ CARD, SLICE = uuid.UUID(int=1), uuid.UUID(int=2)
 def card(monkeypatch):
     found = SimpleNamespace(name="", uuid=CARD, major=8, minor=0, total_memory=40 * GIB)
     found.attributes = {"MEMORY_CLOCK_RATE": 1_215_000, "GLOBAL_MEMORY_BUS_WIDTH": 5120, "COMPUTE_MODE": 0}
+    found.attributes["VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"] = 1
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: found)
     monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_80"])
     monkeypatch.setattr(cards, "attribute", lambda _, name: found.attributes[name])
@@ -143,6 +147,32 @@ def test_a_card_in_exclusive_mode_is_refused_with_the_remedy(card):
     card.attributes["COMPUTE_MODE"] = int(cuda.CUcomputemode.CU_COMPUTEMODE_EXCLUSIVE_PROCESS)
     with pytest.raises(UsageError, match=r"cuda:0 cannot be used: .*one context.*--compute-mode=DEFAULT"):
         survey._choose("auto")
+
+
+def test_a_vgpu_that_cannot_share_memory_is_the_machines_fault(card, monkeypatch):
+    card.attributes["VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED"] = 0
+    with pytest.raises(UsageError, match=r"cuda:0 cannot be used: .*virtual memory management.*vGPU"):
+        survey._choose("auto")
+
+    monkeypatch.setattr(cuda, "cuMemCreate", lambda *_: (cuda.CUresult.CUDA_ERROR_NOT_SUPPORTED,))
+    monkeypatch.setattr(cuda, "cuGetErrorString", lambda _: (SUCCESS, b"operation not supported"))
+    with pytest.raises(Failure, match="virtual memory management") as refusal:
+        cards.CudaDevice.new_arena(SimpleNamespace(label="cuda:0", _index=0), 1)
+    assert (refusal.value.verdict, refusal.value.details.stage) == ("skipped", "machine")
+
+
+@pytest.mark.parametrize("on_wsl", [True, False])
+def test_on_wsl2_what_the_clock_waits_for_is_sent_to_the_card(monkeypatch, on_wsl):
+    calls = []
+    for name in ("cuLaunchKernel", "cuStreamBatchMemOp", "cuStreamQuery"):
+        monkeypatch.setattr(cuda, name, lambda *_, name=name: calls.append(name) or (SUCCESS,))
+    monkeypatch.setattr(cuda_driver, "ON_WSL", on_wsl)
+    notes = ctypes.create_string_buffer(64)
+    Watch.launch(SimpleNamespace(_address=ctypes.addressof(notes), _kernel=None, _stream=1))
+    cuda_driver.queue_set(1, {0: 1})
+    CudaTimer.stop(SimpleNamespace(_with_timer=False), None)
+    query = ["cuStreamQuery"] * on_wsl
+    assert calls == ["cuLaunchKernel", *query, "cuStreamBatchMemOp", *query, *query]
 
 
 class Wsl2Memory:

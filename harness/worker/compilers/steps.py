@@ -1,5 +1,6 @@
 """A compiler's own steps, with trimming after the preprocessor, and nvcc's two front ends side by side."""
 
+import multiprocessing
 import re
 import shlex
 import subprocess
@@ -40,7 +41,8 @@ def _compile_cuda(job: Job, scratch: str) -> str:
     preprocessors = [step for step in steps if " -E " in step]
     front_ends = [step for step in steps if _FRONT_END.match(step)]
 
-    with ProcessPoolExecutor(len(preprocessors)) as pool:
+    # By fork: Python 3.14's default, a fork server, needs a socket that the sandbox refuses.
+    with ProcessPoolExecutor(len(preprocessors), multiprocessing.get_context("fork")) as pool:
         printed, read = zip(*pool.map(partial(_preprocess, job, exports), preprocessors), strict=True)
     printed += (_run_front_ends(exports, front_ends),)
     printed += tuple(_run(exports, step) for step in steps if step not in preprocessors + front_ends)
