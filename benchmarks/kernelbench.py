@@ -23,7 +23,7 @@ def own_models(checkout: Path, report: Report) -> None:
     accepted = 0
     with scratch_workspace() as scratch, scratch.evaluator() as evaluator:
         for run in evaluator.evaluate_many(candidates, record=False):
-            accepted += run.score is not None
+            accepted += run.verdict == api.Verdict.ACCEPTED
             print(f"{run.verdict:<14}{run.submission}  {run.message.partition(chr(10))[0]}", flush=True)
     figure = f"{accepted} of {len(problems)} problems accept their own Model"
     report.line(figure, f"at least {LEAST_ACCEPTED}", accepted >= LEAST_ACCEPTED)

@@ -12,7 +12,7 @@ from harness.core.errors import Failure, UsageError
 from harness.core.machine import check_device_option
 from harness.core.model import Mode, Run, Verdict
 from harness.evaluator import comparison, evaluation
-from harness.evaluator.arguments import PathText, check_argument, check_arguments, wrong_type
+from harness.evaluator.arguments import PathText, check_argument, check_arguments, save_folder, wrong_type
 from harness.evaluator.candidates import Candidate, CandidateLike, select_candidates
 from harness.evaluator.engine import Engine
 from harness.evaluator.evaluation import Keeping
@@ -58,6 +58,7 @@ class Evaluator:
         check_arguments(workspace=workspace, device=device, ray=ray, listener=listener)
         self._workspace, self._listener = find_workspace(workspace), listener or Listener()
         self._standings = _standings(self._workspace, self._listener)
+        self._ray = ray
         self._engine = Engine(device, ray, stays_warm=True, workspace=self._workspace)
         self._engine.start()
         self._close = weakref.finalize(self, self._engine.close)
@@ -86,6 +87,8 @@ class Evaluator:
         timeout: float | None = None,
         build_timeout: float | None = None,
         record: bool = True,
+        from_case: int | None = None,
+        save: PathText | None = None,
     ) -> Run:
         (run,) = self.evaluate_many(
             [Candidate(source=source, path=path, task=task, name=name, author=author)],
@@ -95,6 +98,8 @@ class Evaluator:
             timeout=timeout,
             build_timeout=build_timeout,
             record=record,
+            from_case=from_case,
+            save=save,
         )
         return run
 
@@ -109,12 +114,14 @@ class Evaluator:
         timeout: float | None = None,
         build_timeout: float | None = None,
         record: bool = True,
+        from_case: int | None = None,
+        save: PathText | None = None,
     ) -> Generator[Run, None, None]:
         """Runs as they finish. The candidates are read a few at a time, so there may be any number."""
         if isinstance(candidates, str | bytes | Mapping) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a list or another iterable of them", candidates)
         check_arguments(task=task, record=record)
-        options = _options(mode, case, seed, timeout, build_timeout)
+        options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, self._ray))
 
         def runs() -> Generator[Run, None, None]:
             selections = select_candidates(self._workspace, candidates, task, self._listener.notify)
@@ -149,6 +156,8 @@ def evaluate(
     ray: str | None = None,
     listener: Listener | None = None,
     baseline: Literal["eager", "compile"] | Baseline | None = None,
+    from_case: int | None = None,
+    save: PathText | None = None,
 ) -> list[Run]:
     """`harness eval`: a run for each submission, in the order of the paths, and last the baseline's."""
     check_arguments(task=task, workspace=workspace, device=device, author=author)
@@ -159,8 +168,8 @@ def evaluate(
         check_argument("path", path)
     check_device_option(device, on_cluster=ray is not None)
     listener, home = listener or Listener(), find_workspace(workspace)
-    options = _options(mode, case, seed, timeout, build_timeout)
-    keeping = Keeping(record, pass_over_unchanged=not rerun and (ray is not None or not paths))
+    options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray))
+    keeping = Keeping(record, pass_over_unchanged=not (rerun or save) and (ray is not None or not paths))
     found = select(home, list(map(Path, paths)), _text(task), listener.notify)
     if baseline and options.ranks and found[0].task.habits.answers_are_models:
         found.append(select_baseline(found[0].task, Baseline(baseline)))
@@ -210,14 +219,21 @@ def _compare(
 
 
 def _options(
-    mode: ModeName, case: int | None, seed: int | None, timeout: float | None, build_timeout: float | None
+    mode: ModeName,
+    case: int | None,
+    seed: int | None,
+    timeout: float | None,
+    build_timeout: float | None,
+    from_case: int | None = None,
+    save_to: Path | None = None,
 ) -> Options:
     check_arguments(mode=mode, case=case, seed=seed, timeout=timeout, build_timeout=build_timeout)
+    check_arguments(from_case=from_case)
     if mode not in tuple(Mode):
         raise UsageError(f"mode: expected ranked or test, got {mode!r}")
     # NumPy's numbers become Python's, which a record can hold.
-    case, seed = (None if number is None else int(number) for number in (case, seed))
-    return Options(Mode(mode), case, seed, timeout, build_timeout)
+    case, seed, from_case = (None if number is None else int(number) for number in (case, seed, from_case))
+    return Options(Mode(mode), case, seed, timeout, build_timeout, from_case, save_to)
 
 
 def _standings(workspace: Workspace | None, listener: Listener) -> Standings | None:

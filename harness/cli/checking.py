@@ -1,16 +1,23 @@
 """`harness task check` as the terminal shows it."""
 
+import textwrap
 from collections.abc import Sequence
 
 from harness.cli.output import Notices, out
-from harness.core.model import DeviceInfo
-from harness.core.text import count
+from harness.core.model import DeviceInfo, Verdict
+from harness.core.text import count, first_line
 from harness.evaluator.engine import Engine
-from harness.judge.messages import CaseReport, CheckCase
+from harness.evaluator.evaluation import under_rules
+from harness.judge.messages import CaseReport, CheckCase, Evaluate
+from harness.judge.request import Effort, Options, RunRequest
+from harness.ranking.figures import tolerance_note
+from harness.submission.files import load_submission
 from harness.task.loading import Case, Task
 from harness.task.seeds import SEED_BITS
 from harness.views.tables import say
+from harness.workspace.folder import Workspace
 
+_BRIEFLY = Effort(warm_up_calls=1, fewest_samples=3, most_samples=3, cap_s=0)  # its time is not wanted
 _NO_SALT = (
     "the hidden tests can be guessed from the task's version; add `hidden_salt:` with a few random words"
 )
@@ -23,7 +30,7 @@ class _FirstDevice(Notices):
         self.device = devices[0]
 
 
-def run_checks(engine: Engine, tasks: Sequence[Task]) -> int:
+def run_checks(engine: Engine, tasks: Sequence[Task], workspace: Workspace | None) -> int:
     checked, faulty, listener = set(), set(), _FirstDevice()
     engine.start().introduce(listener)
     for task in tasks:
@@ -39,10 +46,36 @@ def run_checks(engine: Engine, tasks: Sequence[Task]) -> int:
             _show(cases[place], report)
             checked |= set() if report.skipped else {task.name}
             faulty |= {task.name} if report.faults else set()
+        faulty |= {task.name} if _baseline_fails(engine, task, workspace, listener) else set()
     skipped = len({task.name for task in tasks} - checked)
     tally = f"{count(len(checked), 'task')} checked; {len(faulty)} faulty"
     say(out, f"{tally}{f'; {skipped} skipped' if skipped else ''}.", "bold")
     return 1 if faulty else 0
+
+
+def _baseline_fails(engine: Engine, task: Task, workspace: Workspace | None, listener: Notices) -> bool:
+    """It is the one answer that is known to be honest, and speed-ups are measured against it."""
+    if not (task.baseline and workspace and workspace.holds(task)):
+        return False
+    subject = f"the baseline {task.baseline}"
+    if not (path := workspace.submission_named(task.name, task.baseline)):
+        say(
+            out, f"  note     {subject} is not in submissions/{task.name}/, so no speed-up is shown", "yellow"
+        )
+        return False
+    options = under_rules(Options(effort=_BRIEFLY), workspace)
+    ((_, run),) = engine.run([Evaluate(RunRequest(task, load_submission(path), options))], listener)
+    verdict, message = (run.hidden or run).verdict, (run.hidden or run).message
+    if verdict == Verdict.SKIPPED:
+        say(out, f"  skipped  {subject}: {first_line(message)}", "yellow")
+    elif verdict == Verdict.ACCEPTED:
+        used = "" if run.tolerance_used is None else f": it {tolerance_note(run.tolerance_used)}"
+        say(out, f"  ok       {subject}{used}")
+    else:
+        advice = ". If it is right, widen the tolerance" * (verdict == Verdict.WRONG_ANSWER)
+        say(out, f"  FAULT    {subject} gets {verdict}{advice}:", "red")
+        say(out, textwrap.indent(message, " " * 11))
+    return verdict not in (Verdict.ACCEPTED, Verdict.SKIPPED)
 
 
 def _show(case: Case, report: CaseReport) -> None:

@@ -22,6 +22,7 @@ from harness.cli.flags import (
 from harness.cli.output import notify
 from harness.core.errors import UsageError
 from harness.core.model import Mode
+from harness.evaluator.arguments import save_folder
 from harness.evaluator.evaluation import Keeping
 from harness.judge.request import Options
 from harness.task.kernelbench import Baseline
@@ -45,6 +46,13 @@ def eval_command(
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Start each case from this seed, unranked.")
     ] = None,
+    from_case: Annotated[
+        int | None, typer.Option(metavar="K", help="With --case: first run the cases from K on.")
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save a wrong answer's input, output and expected values."),
+    ] = None,
     timeout: TimeoutOption = None,
     build_timeout: BuildTimeoutOption = None,
     no_record: Annotated[
@@ -65,9 +73,10 @@ def eval_command(
     if watch:
         from harness.cli import watching
 
-        options, workspace = Options(mode, case, seed, timeout, build_timeout), find_workspace()
+        options = Options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray))
+        workspace = find_workspace()
         keeping = Keeping(
-            not no_record, pass_over_unchanged=not (paths or rerun), builds_on_last_version=True
+            not no_record, pass_over_unchanged=not (paths or rerun or save), builds_on_last_version=True
         )
         selecting = partial(select, workspace, paths or [], task, cache(notify))
         return watching.watch(
@@ -87,8 +96,15 @@ def eval_command(
         rerun=rerun,
         ray=ray,
         baseline=baseline,
+        from_case=from_case,
+        save=save,
     )
     status = run_evaluation(
-        lambda terminal: judging(listener=terminal), as_json, device, not no_record, show_hidden
+        lambda terminal: judging(listener=terminal),
+        as_json,
+        device,
+        not no_record,
+        show_hidden,
+        not (save or ray),
     )
     raise typer.Exit(status)

@@ -100,6 +100,7 @@ def run_evaluation(
     device: str,
     record: bool = True,
     show_hidden: bool = False,
+    suggests_saving: bool = False,
 ) -> int:
     # Ray prints its warnings, which must stay out of a JSON document.
     with redirect_stdout(sys.stderr if as_json else sys.stdout), Terminal(device, as_json) as terminal:
@@ -119,6 +120,8 @@ def run_evaluation(
     if terminal.unchanged:
         passed_over = f"{len(terminal.unchanged)} unchanged on this device and toolchain, and not run again"
         say(err if as_json else out, f"{passed_over}; --rerun runs them.")
+    if any(run.failure and run.failure.mismatch for run in runs) and suggests_saving:
+        say(err, "Add --save DIR to keep a wrong answer's input, output and expected values.", "dim")
     say(err if as_json else out, summary(runs, recorded), "bold")
     if baseline and baseline.verdict == Verdict.TASK_ERROR:
         return 1

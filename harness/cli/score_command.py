@@ -23,7 +23,7 @@ from harness.core.sources import shown_path
 from harness.evaluator.engine import Engine
 from harness.judge.request import Options
 from harness.scoring.judging import Scoring
-from harness.scoring.run_folder import find_problems
+from harness.scoring.run_folder import find_problems, generated_precision
 from harness.scoring.their_files import write_their_files
 from harness.task.kernelbench import Baseline, Rules
 from harness.views.scores import print_score, score_json
@@ -46,7 +46,10 @@ def score(
         Path, typer.Option(metavar="FOLDER", help="A KernelBench checkout, or a level of it.")
     ],
     strict: Annotated[bool, typer.Option("--strict", help="A TF32 baseline, and hidden inputs.")] = False,
-    precision: Annotated[Precision, typer.Option(help="Of the models and their inputs.")] = Precision.FP32,
+    precision: Annotated[
+        Precision | None,
+        typer.Option(help="Of the models and their inputs. Default: generation_config.yaml's, or fp32."),
+    ] = None,
     baseline: BaselineOption = Baseline.EAGER,
     device: DeviceOption = "auto",
     timeout: TimeoutOption = None,
@@ -62,6 +65,7 @@ def score(
     from harness.report.score_page import score_page  # late, as jinja2 is slow to import
 
     options = Options(timeout_s=timeout, build_timeout_s=build_timeout)
+    precision = precision or Precision(generated_precision(run_folder) or Precision.FP32)
     scoring = Scoring(Rules(precision.value, strict), baseline, options, rerun)
     found, folder = find_problems(run_folder, problems, notify), to or run_folder
     folder.mkdir(parents=True, exist_ok=True)
@@ -77,7 +81,7 @@ def score(
     against = "TF32 " * strict + ("eager PyTorch" if baseline == Baseline.EAGER else "torch.compile")
     setting = f"{'Strict ' * strict}{precision} against {against}{', on ' * bool(cards)}{' and '.join(cards)}"
     with store.lock():
-        write_their_files(folder, results, notify)
+        write_their_files(folder, results, notify, is_the_runs_own=folder.samefile(run_folder))
         write_whole(folder / "score.html", score_page(run_folder, results, setting).encode())
     if as_json:
         print(
@@ -87,7 +91,7 @@ def score(
         )
     else:
         print_score(out, results, setting)
-    say(err, f"Wrote {shown_path(folder / 'score.html')}, and KernelBench's own files beside it.")
+    say(err, f"Wrote {shown_path(folder / 'score.html')}, and files in KernelBench's format beside it.")
     runs = (
         run for result in results for run in (result.baseline, *(answer.run for answer in result.answers))
     )

@@ -102,5 +102,5 @@ def check_tasks(
     if large_seeds:
         tasks = [replace(task, habits=replace(task.habits, seed_bits=SEED_BITS)) for task in tasks]
     with engine:
-        status = run_checks(engine, tasks)
+        status = run_checks(engine, tasks, workspace)
     raise typer.Exit(status)

@@ -113,9 +113,12 @@ def tune(
 
 def _apply(path: Path, sweep: Sweep, as_json: bool) -> bool:
     console, space = err if as_json else out, sweep.space
-    if not sweep.best or sweep.best.setting == space.present or sweep.present_is_better:
-        why = ": its own values were faster" * sweep.present_is_better
-        say(console, f"{space.submission.origin} is left as it is{why}.")
+    if not sweep.best or sweep.best.setting == space.present:
+        say(console, f"{space.submission.origin} is left as it is.")
+        return False
+    if sweep.ties_with_present or sweep.present_is_better:
+        why = "cannot be told from the best" if sweep.ties_with_present else "were faster"
+        say(console, f"{space.submission.origin} is left as it is: its own values {why}.")
         return False
     apply_setting(path, space, sweep.best.setting)
     say(console, f"Wrote {space.label(sweep.best.setting)} into {space.submission.origin}.")

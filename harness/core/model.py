@@ -1,5 +1,6 @@
 """What a run leaves behind. docs/formats.md describes these records; stored ones must stay readable."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, NamedTuple
@@ -80,6 +81,12 @@ class CaseResult(Struct, frozen=True, kw_only=True, gc=False):
     audit: Audit | None = None
     conditions: Conditions = Conditions()
     samples_us: tuple[float, ...]
+    cannot_tell: str = ""  # why the case cannot tell this answer from one that does no work
+
+
+def is_scorable(cases: Iterable[CaseResult]) -> bool:
+    """A score without one of its cases could not be compared with other scores, so there is then none."""
+    return not any(case.ranked and case.cannot_tell for case in cases)
 
 
 class DeviceInfo(Struct, frozen=True, kw_only=True, gc=False):
@@ -113,6 +120,7 @@ class Mismatch(Struct, frozen=True, kw_only=True, gc=False):
     wrong: int
     total: int
     unwritten: int
+    ranges: tuple[tuple[int, int], ...] = ()  # on each axis, the first wrong index and one past the last
     index: tuple[int, ...]
     got: Number
     expected: Number
@@ -130,6 +138,7 @@ class FailureDetails(Struct, frozen=True, kw_only=True, gc=False):
     case: int | None = None
     args: dict[str, Any] | None = None
     seed: int | None = None
+    from_case: int | None = None  # the first case that its worker ran, if that was another
     mismatch: Mismatch | None = None
     stricter_limit: bool = False  # it ran past a limit that was stricter than its task's
 
@@ -139,6 +148,15 @@ class Usage(Struct, frozen=True, gc=False):
 
     own_share: float | None  # of the device's time, in kernels that are not PyTorch's
     peak_bytes: int | None
+
+
+class Imports(Struct, frozen=True, gc=False):
+    """What a submission imported from outside its own files and its task's."""
+
+    packages: tuple[str, ...] = ()  # top-level names, with those that were not found
+    places: tuple[str, ...] = ()  # where it found those that are not on Python's usual path
+    files: str | None = None  # a hash of their files' sizes and dates. Empty if unknown, None if nothing ran
+    software: str = ""  # the same for torch, Triton, NumPy and the harness, with the workers' settings
 
 
 class HiddenFailure(Struct, frozen=True, gc=False):
@@ -187,6 +205,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     sent: Annotated[datetime, Meta(tz=True)] | None = None  # kept when the same version is run again
     card: str | None = None  # a hash that tells two cards of one model apart
     hidden: HiddenFailure | None = None
+    tolerance_used: float | None = None  # the largest share of it, in any element of any call
+    imports: Imports | None = None
 
     @property
     def sent_at(self) -> datetime:
@@ -205,7 +225,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     def counts(self) -> bool:
         """Whether it puts its submission on the board, or takes it off."""
         trial = self.failure is not None and self.failure.stricter_limit
-        return self.score is not None or (self.verdict.blames_submission and not trial)
+        is_unscored = bool(self.setup) and not is_scorable(self.cases)
+        return self.score is not None or is_unscored or (self.verdict.blames_submission and not trial)
 
     @property
     def audited(self) -> bool:

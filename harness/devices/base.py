@@ -72,6 +72,9 @@ class Timer(Protocol):
     def poisoned_free_memory(self) -> AbstractContextManager[None]:
         """Inside, a new tensor holds POISON_BYTE, and not zeros or an earlier answer."""
 
+    def stray_write(self) -> str | None:
+        """Where the last call wrote outside the tensors that it allocated, if its memory was poisoned."""
+
     def do_nothing(self) -> None:
         """The shortest kernel that there is."""
 

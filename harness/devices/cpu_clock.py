@@ -45,6 +45,9 @@ class CpuTimer:
         finally:
             mallopt(_M_PERTURB, 0)
 
+    def stray_write(self) -> None:
+        """malloc keeps no free memory that could be watched."""
+
     def do_nothing(self) -> None:
         pass
 

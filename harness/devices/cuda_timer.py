@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import torch
 from cuda.bindings import driver
 
-from harness.devices.base import POISON_BYTE, Gate, SharedMemory
+from harness.devices.base import Gate, SharedMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_driver import (
     DEFAULT_STREAM,
@@ -21,13 +21,13 @@ from harness.devices.cuda_driver import (
     queue_wait,
     send_queued,
 )
+from harness.devices.cuda_free_memory import FreeMemory
 from harness.devices.cuda_sharing import Exporter
 
 LEAST_US = 0.001  # two events may fall in one tick
 # The first launch after a switch of context reads up to 0.4 µs longer in some processes than in others. An
 # empty kernel takes that on itself. It lengthens the judge's window, which only a short kernel needs to bear.
 LEAD_IN_UNDER_US = 1000.0
-_DEFAULT_POOL = (0, 0)  # the others belong to captured graphs
 
 
 class CudaTimer:
@@ -44,6 +44,7 @@ class CudaTimer:
         self._last_us = 0.0
         self.do_nothing()  # loading a kernel behind the gate would wait for it
         self._exporter = Exporter()
+        self._free_memory: FreeMemory | None = None
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> CudaArena:
         return CudaArena.attach(fds, nbytes, 0)
@@ -82,16 +83,13 @@ class CudaTimer:
 
     @contextmanager
     def poisoned_free_memory(self) -> Iterator[None]:
-        """Only what torch's allocator holds, which includes the last call's outputs."""
-        segments = torch.cuda.memory_snapshot() if torch.cuda.get_allocator_backend() == "native" else []
-        for segment in segments:
-            for block in segment["blocks"] if segment["segment_pool_id"] == _DEFAULT_POOL else ():
-                if block["state"] == "inactive":
-                    checked(
-                        driver.cuMemsetD8Async(block["address"], POISON_BYTE, block["size"], DEFAULT_STREAM)
-                    )
+        self._free_memory = FreeMemory()
         self.synchronize()
         yield
+
+    def stray_write(self) -> str | None:
+        free_memory, self._free_memory = self._free_memory, None
+        return free_memory.stray_write() if free_memory else None
 
     def do_nothing(self) -> None:
         self._sleep(1)

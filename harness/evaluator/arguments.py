@@ -2,10 +2,11 @@
 
 import os
 from numbers import Integral, Real
+from pathlib import Path
 from types import UnionType
 
 from harness.core.errors import UsageError
-from harness.core.text import both_ends
+from harness.core.text import both_ends, quoted
 from harness.evaluator.events import Listener
 
 PathText = str | os.PathLike[str]
@@ -28,7 +29,9 @@ _EXPECTED: dict[str, tuple[type | UnionType, str]] = {
     "device": (str, "a str such as auto, cpu or cuda:0"),
     "ray": (str, "local, or a cluster's address"),
     "case": _WHOLE,
+    "from_case": _WHOLE,
     "seed": _WHOLE,
+    "save": _PATH,
     "timeout": _SECONDS,
     "build_timeout": _SECONDS,
     "record": _SWITCH,
@@ -59,6 +62,22 @@ def check_argument(name: str, value: object) -> None:
             raise UsageError(
                 f"{name}: expected {expected}, got what looks like a file's text; give that as source="
             )
+
+
+def save_folder(save: PathText | None, ray: str | None) -> Path | None:
+    """Made now, so that a wrong path costs no run."""
+    check_arguments(save=save)
+    if save is None:
+        return None
+    if ray is not None:
+        raise UsageError(
+            "--save writes on the machine that judges; drop --ray, and reproduce the failure here"
+        )
+    try:
+        Path(save).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--save {quoted(os.fspath(save))}: {error.strerror}; give a folder") from None
+    return Path(save).absolute()
 
 
 def wrong_type(name: str, expected: str, value: object) -> UsageError:

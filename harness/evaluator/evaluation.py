@@ -69,7 +69,9 @@ def evaluate(
                 _options_for(selection, options),
                 author=author,
                 sent=sent,
-                earlier=runs_that_stand(past, task, submission) if keeping.pass_over_unchanged else (),
+                earlier=runs_that_stand(past, task, submission)
+                if keeping.pass_over_unchanged
+                else selection.earlier,
                 lineage=str(selection.path.absolute()) if keeping.builds_on_last_version else None,
             )
             unanswered[place] = request, home
@@ -82,7 +84,7 @@ def evaluate(
             try:
                 if home and not unchanged:
                     run = home.record(run, request.submission.sources)
-                if keeping.elsewhere:
+                if keeping.elsewhere and not unchanged:
                     keeping.elsewhere(run)
             finally:
                 listener.finished(run, unchanged)  # shown even when the disk is full

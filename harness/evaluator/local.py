@@ -11,6 +11,7 @@ from harness.evaluator.events import Listener
 from harness.evaluator.local_slot import LocalSlot
 from harness.evaluator.nurseries import Nurseries
 from harness.evaluator.tickets import Batch
+from harness.evaluator.unchanged import software_hash
 from harness.judge.messages import Work
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import open_cache
@@ -50,7 +51,8 @@ class LocalBackend:
         """The first call waits for torch's import."""
         with self._surveying:
             if not self._slots:
-                sandbox = sandbox_for(self._workspace, self._cache)  # while torch is being imported
+                # Both while torch is being imported.
+                sandbox, software = sandbox_for(self._workspace, self._cache), software_hash()
                 machine = self.survey(self._device_option)
                 builders = (
                     Builder(
@@ -58,7 +60,9 @@ class LocalBackend:
                     )
                     for device in machine.devices
                 )
-                self._slots = [LocalSlot(builder, self._stays_warm, self._on_cluster) for builder in builders]
+                self._slots = [
+                    LocalSlot(builder, software, self._stays_warm, self._on_cluster) for builder in builders
+                ]
             return self._slots
 
     def has_gpu(self) -> bool:

@@ -11,7 +11,7 @@ from harness.evaluator.builds import Builder, hint_if_slow
 from harness.evaluator.judge_process import JudgeDied, JudgeProcess
 from harness.evaluator.record import make_record
 from harness.evaluator.tickets import POLL_S, Batch
-from harness.evaluator.unchanged import machine_fingerprint, setup_hash
+from harness.evaluator.unchanged import imports_stand, machine_fingerprint, setup_hash
 from harness.judge.messages import CaseReport, CheckCase, Evaluate, Outcome, Work
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import full_cache, prune_cache
@@ -21,7 +21,8 @@ from harness.submission.requirements import check_can_run
 
 
 class LocalSlot:
-    def __init__(self, builder: Builder, stays_warm: bool, on_cluster: bool) -> None:
+    def __init__(self, builder: Builder, software: str, stays_warm: bool, on_cluster: bool) -> None:
+        self._software = software
         self.builder, self.device, self._libraries = builder, builder.device, builder.libraries
         self._stays_warm, self._on_cluster = stays_warm, on_cluster
         self._fingerprint = machine_fingerprint(self.device, self._libraries, on_cluster)
@@ -60,7 +61,9 @@ class LocalSlot:
         hint_if_slow(work.request, answer.build_s, batch)
         prune_cache(self.builder.cache)
         node = platform.node() if self._on_cluster else None
-        return make_record(work.request, answer, self.builder, self._setup(work.request), node)
+        return make_record(
+            work.request, answer, self.builder, self._setup(work.request), self._software, node
+        )
 
     def close(self) -> None:
         if self._judge:
@@ -75,7 +78,8 @@ class LocalSlot:
         return setup_hash(self._fingerprint, request.task, request.options)
 
     def _standing_run(self, request: RunRequest) -> Run | None:
-        return next((run for run in request.earlier if run.setup == self._setup(request)), None)
+        alike = (run for run in request.earlier if run.setup == self._setup(request))
+        return next((run for run in alike if imports_stand(run, self._software)), None)
 
     def _in_turn(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         has_own_core = self._on_cluster and self.device.info.kind == "cpu"

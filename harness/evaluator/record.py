@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from harness.core.errors import Failure
-from harness.core.model import RECORD_FORMAT, FailureDetails, HiddenFailure, Run, Verdict
+from harness.core.model import RECORD_FORMAT, FailureDetails, HiddenFailure, Run, Verdict, is_scorable
 from harness.core.text import printable
 from harness.evaluator.builds import Builder
 from harness.evaluator.unchanged import card_hash
@@ -17,7 +17,9 @@ from harness.ranking.estimates import score_estimate
 from harness.task.loading import Case
 
 
-def make_record(request: RunRequest, outcome: Outcome, builder: Builder, setup: str, node: str | None) -> Run:
+def make_record(
+    request: RunRequest, outcome: Outcome, builder: Builder, setup: str, software: str, node: str | None
+) -> Run:
     """`node` names the machine of a cluster that holds the log."""
     task, failure, finished, hidden = request.task, outcome.failure, datetime.now(UTC), None
     if failure and _is_hidden(outcome, task.all_cases(builder.device.info.kind)):
@@ -29,7 +31,7 @@ def make_record(request: RunRequest, outcome: Outcome, builder: Builder, setup: 
     if log and node:
         message, log = message.replace(log, f"{log} on {node}"), f"{log} on {node}"
     times = [case.time for case in outcome.cases if case.ranked]
-    ranks = not failure and request.options.ranks and times
+    ranks = not failure and request.options.ranks and times and is_scorable(outcome.cases)
     return Run(
         format=RECORD_FORMAT,
         id=f"{finished:%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}",
@@ -58,6 +60,8 @@ def make_record(request: RunRequest, outcome: Outcome, builder: Builder, setup: 
         output=printable(outcome.output),
         log=log if outcome.output else None,
         hidden=hidden,
+        tolerance_used=None if failure else outcome.tolerance_used,
+        imports=replace(outcome.imports, software=software),
     )
 
 

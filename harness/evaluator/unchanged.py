@@ -1,6 +1,5 @@
 """When an earlier run can stand in for a new one."""
 
-import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -11,11 +10,12 @@ from harness.core.model import Run
 from harness.core.sources import content_hash
 from harness.core.toolchain import BUILD_TOOLS
 from harness.judge.request import Options
-from harness.sandbox.environment import nursery_environment
+from harness.sandbox.environment import passed_settings
+from harness.sandbox.imports import are_unchanged, files_hash, usual_places
 from harness.submission.files import Submission
 from harness.task.loading import Task
 
-_SEARCH_PATHS = ("PATH", "PYTHONPATH")  # they differ from shell to shell; what they lead to is compared
+_PRELOADED = ("harness", "torch", "triton", "numpy")  # every worker has them before a submission asks
 
 
 def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> tuple[Run, ...]:
@@ -23,6 +23,17 @@ def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> 
     last = {run.device.name: run for run in past if run.setup or run.counts}
     wanted = (task.version, submission.source_hash)
     return tuple(run for run in last.values() if run.setup and (run.task_version, run.source_hash) == wanted)
+
+
+def software_hash() -> str:
+    """Of what every worker starts with. An editable install changes without its version."""
+    files = files_hash(place for package in _PRELOADED for place in usual_places(package))
+    return content_hash({"software": ascii((files, passed_settings())).encode()})
+
+
+def imports_stand(run: Run, software: str) -> bool:
+    """Whether all that the run imported is as it was. That is not known of an older record."""
+    return run.imports is not None and run.imports.software == software and are_unchanged(run.imports)
 
 
 def card_hash(device: DeviceChoice) -> str:
@@ -37,11 +48,9 @@ def machine_fingerprint(device: DeviceChoice, libraries: dict[str, str], on_clus
     place = None if on_cluster else card_hash(device)
     tools = [Path(found).stat() for tool in BUILD_TOOLS if (found := tool.find())]
     packages = {entry.name for folder in sys.path for entry in Path(folder).glob("*.dist-info")}
-    settings = sorted(name for name in nursery_environment() if name not in _SEARCH_PATHS)
     facts = (
         (place, device.info, device.usable_bytes, libraries, sorted(packages)),
         [(tool.st_size, int(tool.st_mtime)) for tool in tools],
-        [(name, os.environ.get(name)) for name in settings if name != "USER"],
     )
     return content_hash({"machine": ascii(facts).encode()})
 

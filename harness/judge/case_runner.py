@@ -5,7 +5,7 @@ import pickle
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -15,33 +15,43 @@ from harness.core.machine import MEMORY_SETTING
 from harness.core.model import Verdict, Work
 from harness.core.text import memory_size
 from harness.devices.base import GATE_BYTES, Arena, Device
-from harness.judge.checking.forms import form_of
-from harness.judge.checking.grading import grade
+from harness.judge.checking.checker import Answer, Checker
 from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.checking.study import Study, study_case
+from harness.judge.evidence import save_evidence
 from harness.judge.request import RunRequest
 from harness.judge.snapshot import ForgedOutput
 from harness.judge.staging import StagedInput
-from harness.judge.task_code import TaskCode, is_out_of_memory
+from harness.judge.task_code import Reference, TaskCode, is_out_of_memory
 from harness.judge.timing.summary import EmptyWindows
 from harness.judge.timing.window import Observation, observe_call
 from harness.judge.worker_process import WorkerProcess
 from harness.task.loading import Case
-from harness.task.seeds import draw_seeds, sibling_seed
+from harness.task.seeds import draw_seeds
 from harness.worker.protocol import Attach, Call, Done
 
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
 SLOT_STARTS = range(PAGE_BYTES, 74 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
-_MOVED = "\nThis call had its buffers at other addresses than the first. Use those that each call is given."
+_MOVED = (
+    "\nThis call had its buffers at other addresses than the first, and it passes when they are moved back. "
+    "Use those that each call is given."
+)
 _SMALLER = (
     f" Close other programs, or set {MEMORY_SETTING} to what is free, which leaves out large benchmarks"
 )
+
+
+class _Finding(Failure):
+    """A fault in what a call left behind. The worker can still be called."""
 
 
 class CaseRunner:
     """Calls one worker on one case at a time."""
 
     case: Case
+    checker: Checker
+    _study: Study
     work = Work()
     excess_us = 0.0  # of the judge's clock over the timer, in an empty window
     has_failed = False  # which tells it from the others in a comparison
@@ -55,6 +65,7 @@ class CaseRunner:
         self._origin = request.submission.origin
         self._tickets = itertools.count(1)
         self._arena: Arena | None = None
+        self._first_case: Case | None = None
 
     def calibrate(self, empty_windows: EmptyWindows) -> None:
         """Before the submission is loaded, while the worker is still ours."""
@@ -70,41 +81,47 @@ class CaseRunner:
         self.excess_us = empty_windows.excess_us(self.device.clock.typical_share)
 
     def begin(self, case: Case) -> None:
-        """Size the case's slot from a trial of the reference, and make its first call, which may build."""
+        """Size the case's slot from a study of the reference, and make its first call, which may build."""
         self.case, self._last_seed, self._slot_bytes = case, None, 0
+        self._first_case = self._first_case or case
         self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
-        self._circumstance = ""
-        task = self.code.task
-        seeds = draw_seeds(self._request.options.seed, task.habits.seed_bits, task.spec.case_seed)
-        first = next(seeds)
+        seeds = draw_seeds(self._first_seed(), *self.code.task.seeds)
+        first = self._last_seed = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         with self.inside_case():
             self.work = self.code.work(case)
             self._check_fits()
-            self._try_reference(sibling_seed(first, task.habits.seed_bits, random.SystemRandom()))
+            study = self._study = study_case(self.code, case, first)
+            self.work, self._slot_bytes = study.work, study.slot_bytes
+            self.checker = Checker(self.code, case, study, self._reference)
             self.device.free_bytes()
-            self._shared(self._start + self._slot_bytes)
+            # A benchmark's buffers may move, and must be able to go back to their first addresses.
+            self._shared(SLOT_STARTS[0 if case.role == "test" else -1] + self._slot_bytes)
             self._room_bytes = self.device.free_bytes() // 2
         self.call(building=True)
 
+    def test(self) -> None:
+        """The rest of a test case's calls."""
+        calls = 1
+        while not self.checker.is_satisfied_by(calls):
+            self.call(poison=True)
+            calls += 1
+
     def call(self, building: bool = False, with_timer: bool = True, poison: bool = False) -> Observation:
-        """With `poison`, what the kernel allocates for itself is poisoned as the out-buffers are."""
+        """With `poison`, what the kernel allocates for itself is poisoned and guarded as its buffers are."""
         with self.inside_case():
             seed = self._last_seed = next(self._seeds)
             try:
-                return self._checked_call(seed, building, with_timer, poison)
-            except Failure as error:
-                if error.verdict != Verdict.WRONG_ANSWER:
-                    raise
-                wrong = error.adding()  # a new one, which holds no tensor
-            check_reference_repeats(self.code, self.case, seed)
-            raise wrong
+                return self._checked_call(seed, self._start, building, with_timer, poison)
+            except _Finding as error:
+                finding = error.adding()  # a new one, which holds no tensor
+            if finding.verdict == Verdict.WRONG_ANSWER:
+                check_reference_repeats(self.code, self.case, seed)
+            raise self._looked_into(finding, seed, building, poison)
 
     def move(self) -> None:
         """From now on, calls get their buffers at the next place in the arena."""
-        with self.inside_case():
-            self._shared(SLOT_STARTS[-1] + self._slot_bytes)
-        self._start, self._circumstance = next(self._starts), _MOVED
+        self._start = next(self._starts)
 
     def close(self) -> None:
         if self._arena:
@@ -113,7 +130,7 @@ class CaseRunner:
 
     def failure(self, verdict: Verdict, finding: str, **facts: Any) -> Failure:
         """For what the judge itself finds, which names no line."""
-        return Failure(verdict, f"{self._origin}: {finding}", **facts)
+        return _Finding(verdict, f"{self._origin}: {finding}", **facts)
 
     @contextmanager
     def inside_case(self) -> Iterator[None]:
@@ -122,7 +139,9 @@ class CaseRunner:
             yield
         except Failure as failure:
             self.has_failed = True
-            raise self._request.in_case(failure, self.case, self._last_seed, self.device.label) from None
+            raise self._request.in_case(
+                failure, self.case, self._last_seed, self.device.label, self._first_case
+            ) from None
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
@@ -136,27 +155,67 @@ class CaseRunner:
                 self.device.label,
             ) from None
 
-    def _checked_call(self, seed: int, building: bool, with_timer: bool, poison: bool) -> Observation:
-        staged = StagedInput(self.code, self.code.draw(self.case, seed), seed, self._start)
+    @cached_property
+    def _reference(self) -> Reference:
+        return self.code.new_reference()
+
+    def _first_seed(self) -> int | None:
+        """The cases that lead up to one that is being reproduced get other values, as they did before."""
+        options = self._request.options
+        if options.seed is None or options.case in (None, self.case.number):
+            return options.seed
+        return self.code.task.seeds.sibling(options.seed, random.Random(self.case.number))
+
+    def _looked_into(self, finding: Failure, seed: int, building: bool, was_poisoned: bool) -> Failure:
+        """Call again on the same input: to see which elements are never written, and whether it is the
+        buffers' new place that the kernel fails on."""
+        has_moved = self._start != SLOT_STARTS[0]
+        if not has_moved and (was_poisoned or finding.verdict != Verdict.WRONG_ANSWER):
+            return finding
+        try:
+            again = self._finding_in(seed, self._start, building)
+            if again is None or again.verdict != finding.verdict:
+                return finding
+            needs_first_place = has_moved and not self._finding_in(seed, SLOT_STARTS[0], building)
+        except Failure:  # the first finding stands, whatever became of the worker
+            return finding
+        return again.adding(_MOVED * needs_first_place)
+
+    def _finding_in(self, seed: int, start: int, building: bool) -> Failure | None:
+        try:
+            self._checked_call(seed, start, building, with_timer=True, poison=True)
+        except _Finding as finding:
+            return finding.adding()
+        return None
+
+    def _checked_call(
+        self, seed: int, start: int, building: bool, with_timer: bool, poison: bool
+    ) -> Observation:
+        staged = StagedInput(self.code, self.code.draw(self.case, seed), seed, start)
         arena = self._shared(staged.slot.stop)
         call = Call(staged.pickled, staged.slot, next(self._tickets), with_timer, poison)
-        prepare = partial(staged.prepare, arena)
+        unreturned = (name for name in self._study.buffers.unreturned if name in staged.writable)
+        buffers = {name: staged.copy_back(name, arena) for name in unreturned}
+        prepare, copies = (
+            partial(staged.prepare, arena),
+            [copy for _, copy in buffers.values() if len(copy.source)],
+        )
         try:
             output, observed = observe_call(
-                self.worker, self.device, arena, call, prepare, self._room_bytes, building
+                self.worker, self.device, arena, call, prepare, self._room_bytes, building, copies
             )
         except ForgedOutput as what:
-            finding = f"the worker described {what}; leave the harness's code alone"
-            raise self.failure(Verdict.REJECTED, finding) from None
+            finding = f"{self._origin}: the worker described {what}; leave the harness's code alone"
+            raise Failure(Verdict.REJECTED, finding) from None
         self.interpreted |= observed.reading.interpreted
         if trespass := staged.trespass(arena):
-            raise self.failure(Verdict.REJECTED, trespass + self._circumstance)
-        if self._request.options.checks_values and (
-            objection := grade(self.code, staged.data, output, self._form)
-        ):
-            raise self.failure(
-                Verdict.WRONG_ANSWER, objection.text + self._circumstance, mismatch=objection.mismatch
-            )
+            raise self.failure(Verdict.REJECTED, trespass)
+        is_sample = with_timer and not (building or poison or observed.intruded)
+        left = {name: tensor for name, (tensor, _) in buffers.items()}
+        answer = Answer(output, left, observed.open_us if is_sample else None)
+        if self._request.options.checks_values and (objection := self.checker.objection(staged, answer)):
+            saved = save_evidence(self._request, partial(self.code.draw, self.case, seed), answer)
+            raise self.failure(Verdict.WRONG_ANSWER, objection.text + saved, mismatch=objection.mismatch)
         return observed
 
     def _shared(self, nbytes: int) -> torch.Tensor:
@@ -177,11 +236,3 @@ class CaseRunner:
                 f"{self.case} needs at least {memory_size(needed)} of memory, "
                 f"and {self.device.info.name} has {memory_size(available)} free.{_SMALLER}",
             )
-
-    def _try_reference(self, seed: int) -> None:
-        self._last_seed = seed
-        data = self.code.draw(self.case, seed)
-        self._slot_bytes = len(StagedInput(self.code, data, seed).slot)
-        expected = self.code.expected(data)
-        self._form = form_of(expected)
-        self.work = self.code.with_items(self.work, expected)

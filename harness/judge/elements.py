@@ -6,7 +6,7 @@ import torch
 
 from harness.core.model import Number
 from harness.devices.base import POISON_BYTE
-from harness.worker.tensors import storage_bytes
+from harness.worker.tensors import layout_of, storage_bytes, tensor_over
 
 NAN_BYTE = 0xFF
 OTHER_POISON_BYTE = 0x5A
@@ -17,6 +17,13 @@ _WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 
 def is_inexact(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex() or tensor.is_quantized
+
+
+def has_arithmetic(tensor: torch.Tensor) -> bool:
+    """Whether it holds floats that torch can compute with, if only after widening them."""
+    if tensor.is_complex():
+        return tensor.itemsize >= 8
+    return tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2
 
 
 def numbers(tensor: torch.Tensor) -> torch.Tensor:
@@ -64,6 +71,17 @@ def bytes_of(tensor: torch.Tensor, storage: torch.Tensor | None = None) -> torch
     return storage.as_strided(
         (*tensor.shape, size), (*(stride * size for stride in tensor.stride()), 1), start
     )
+
+
+def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    """torch's own clone does not know every dtype."""
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    return tensor_over(storage_bytes(tensor).clone(), layout_of(tensor), int(tensor.storage_offset()))
+
+
+def zeros_like(tensor: torch.Tensor) -> torch.Tensor:
+    storage_bytes(zeros := copy_of(tensor)).zero_()
+    return zeros
 
 
 def poison_byte(dtype: torch.dtype, seed: int, own_checker: bool) -> int:

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from harness.core.errors import Failure
-from harness.core.model import CaseResult, Mode, Usage, Verdict
+from harness.core.model import Mode, Usage, Verdict
 from harness.core.text import count
 from harness.devices.base import Device
 from harness.judge.case_runner import CaseRunner
+from harness.judge.checking.checker import Checker
 from harness.judge.checking.randomness import check_reference_repeats
 from harness.judge.checking.weakness import weaknesses
 from harness.judge.fitting import split_by_size
@@ -19,9 +20,9 @@ from harness.judge.sampling import time_case
 from harness.judge.task_code import TaskCode
 from harness.judge.worker_process import WorkerProcess
 from harness.judge.workers import Workers
-from harness.ranking.ratios import Comparison, paired_ratio
+from harness.ranking.figures import untelling
+from harness.ranking.ratios import Comparison, ratio_in_turns
 from harness.task.loading import Case
-from harness.task.seeds import secret_seed
 from harness.worker.protocol import Measure, Used
 
 
@@ -45,7 +46,7 @@ class Judge:
                 cases, outcome.left_out = self._cases(request.options, with_hidden=True)
                 if public := [case for case in cases if not case.hidden]:
                     with self._loading.in_public(request, outcome) as runner:
-                        outcome.message = self._run_cases(request, runner, public, outcome.cases)
+                        self._run_cases(request, runner, public, outcome)
                         if request.task.habits.strict and outcome.cases:
                             outcome.usage = _usage(runner.worker)
                 if hidden := [case for case in cases if case.hidden]:
@@ -73,9 +74,7 @@ class Judge:
                 names[0],
                 name,
                 stored=False,
-                cases=tuple(
-                    paired_ratio(each[0].args, each[0].samples_us, each[side].samples_us) for each in results
-                ),
+                cases=tuple(ratio_in_turns(each[0], each[side]) for each in results),
             )
             for side, name in enumerate(names[1:], 1)
         ]
@@ -92,8 +91,8 @@ class Judge:
 
     def _in_turns(self, requests: Sequence[RunRequest]) -> Turns:
         """In each round all get the same input, so they share a seed."""
-        task, turns = self.code.task, Turns()
-        options = replace(requests[0].options, seed=secret_seed(task.habits.seed_bits, task.spec.case_seed))
+        turns = Turns()
+        options = replace(requests[0].options, seed=self.code.task.seeds.secret())
         cases, _ = self._cases(options, workers=len(requests))
         runners, outcomes = list[CaseRunner](), [Outcome() for _ in requests]
         with ExitStack() as stack:
@@ -130,9 +129,10 @@ class Judge:
         return split_by_size(self.code, cases, self._settings.device.usable_bytes, workers)
 
     def _run_cases(
-        self, request: RunRequest, runner: CaseRunner, cases: list[Case], timed: list[CaseResult]
-    ) -> str:
-        name, options, checked = request.submission.name, request.options, 0
+        self, request: RunRequest, runner: CaseRunner, cases: list[Case], outcome: Outcome
+    ) -> None:
+        name, options = request.submission.name, request.options
+        checked: list[tuple[Case, Checker]] = []
         for case in cases:
             if case.role != "test" and runner.interpreted:
                 break
@@ -140,14 +140,18 @@ class Judge:
             runner.begin(case)
             self._tell(name, f"{'testing' if case.role == 'test' else 'timing'} {case}")
             if case.role == "test" or runner.interpreted or options.mode == Mode.TEST:
-                runner.call(poison=True)  # the first call alone would pass a kernel that is right only once
-                checked += 1
+                runner.test()
             else:
-                timed += time_case([runner], options.effort)
+                outcome.cases += time_case([runner], options.effort)
+            checked.append((case, runner.checker))
+        shares = (checker.tolerance_used for _, checker in checked)
+        outcome.tolerance_used = max((share for share in shares if share is not None), default=None)
+        passed = f"passed {count(len(checked), 'case')}"
         if runner.interpreted:
-            timed.clear()
-            return f"passed {count(checked, 'case')} in Triton's interpreter; timing it needs a GPU"
-        return "" if timed and options.ranks else f"passed {count(checked + len(timed), 'case')}"
+            outcome.cases.clear()
+            passed += " in Triton's interpreter; timing it needs a GPU"
+        said = [] if outcome.cases and options.ranks else [passed]
+        outcome.message = "; ".join(said + _untelling_cases(checked))
 
     def _run_hidden(self, request: RunRequest, cases: list[Case], outcome: Outcome) -> None:
         """It sees their inputs, so they get a worker of their own, which leaves only its verdict."""
@@ -157,10 +161,19 @@ class Judge:
                 self._tell(request.submission.name, "hidden tests")
                 for case in cases:
                     runner.begin(case)
-                    runner.call(poison=True)
+                    runner.test()
         finally:
             outcome.hidden_output, outcome.was_killed = own.output, own.was_killed
         outcome.message = outcome.message or ("" if outcome.cases else "passed the hidden test")
+
+
+def _untelling_cases(checked: Sequence[tuple[Case, Checker]]) -> list[str]:
+    """A test may have a trivial answer, as an empty input has. It is named only if every case has."""
+    reasons = [(case, checker.why_it_cannot_tell) for case, checker in checked]
+    only_tests = all(case.role == "test" and why for case, why in reasons)
+    return [
+        f"{case} {untelling(why)}" for case, why in reasons if why and (only_tests or case.role != "test")
+    ]
 
 
 def _side_to_blame(

@@ -1,5 +1,6 @@
 """One submission's time in a worker: its build folder, its import, its log, and whose fault a failure is."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -27,6 +28,7 @@ from harness.judge.timing.summary import EmptyWindows
 from harness.judge.worker_process import WorkerProcess
 from harness.judge.workers import Workers
 from harness.sandbox.builds import BuildFolder, claim_folder
+from harness.sandbox.imports import built_with_other_imports, keep_with_builds, read_imports
 from harness.submission.files import Submission
 from harness.submission.requirements import build_target
 
@@ -53,6 +55,9 @@ class Loading:
             if request.lineage:
                 # The worker then drops the kernels in these. It is confined, so a planted link leads nowhere.
                 folder.keep_only("extensions", "triton")
+            elif built_with_other_imports(folder):
+                # ninja notices a changed header, but Triton's cache misses a constant in another module.
+                folder.keep_only("extensions", "submission", "task")
             folder.open()
             try:
                 with self._loaded(
@@ -87,7 +92,7 @@ class Loading:
         timed: bool,
         in_secret: bool = False,
     ) -> Iterator[CaseRunner]:
-        parses = _parses(request.submission)
+        parses, started_ns = _parses(request.submission), time.time_ns()
         worker = self.workers.take(folder) if parses else self.workers.take_without_gpu(folder)
         runner, failure = CaseRunner(self.code, self.device, worker, request), None
         try:
@@ -102,6 +107,9 @@ class Loading:
         finally:
             self.workers.retire(worker)
             runner.close()
+        if not in_secret:  # the names could spell a secret out
+            outcome.imports = read_imports(folder, started_ns)
+            keep_with_builds(folder, outcome.imports)
         log = folder.read_log()
         outcome.output, outcome.log = both_ends(log, MAX_OUTPUT_CHARACTERS), str(folder.log)
         outcome.build_s, outcome.was_killed = worker.build_s, worker.was_killed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.core.errors import Failure
 from harness.core.machine import DeviceChoice
-from harness.core.model import CaseResult, Usage
+from harness.core.model import CaseResult, Imports, Usage
 from harness.core.model import Work as CaseWork
 from harness.judge.request import Options, RunRequest
 from harness.sandbox.confinement import Sandbox
@@ -97,6 +97,8 @@ class Outcome:
     message: str = ""  # of an accepted run
     cases: list[CaseResult] = field(default_factory=list)
     left_out: list[Case] = field(default_factory=list)
+    tolerance_used: float | None = None
+    imports: Imports = field(default_factory=Imports)
     usage: Usage | None = None
     weaknesses: tuple[str, ...] = ()
     output: str = ""

@@ -5,12 +5,14 @@ import shlex
 import sys
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from pathlib import Path
 
 from harness.core.confinement import SandboxRules
 from harness.core.errors import Failure, UsageError
 from harness.core.model import DeviceInfo, Mode, Run, Verdict
 from harness.core.sources import content_hash
 from harness.sandbox.builds import BuildFolder
+from harness.sandbox.environment import library_settings
 from harness.submission.files import Submission
 from harness.submission.requirements import BuildTarget
 from harness.task.loading import Case, Task
@@ -44,6 +46,8 @@ class Options:
     seed: int | None = None
     timeout_s: float | None = None
     build_timeout_s: float | None = None
+    from_case: int | None = None  # the cases from this one on are run before `case`
+    save_to: Path | None = None  # a folder, for a wrong answer's tensors
     examines_task: bool = False  # these two are for a problem's own model
     checks_values: bool = True
     sandbox: SandboxRules = field(default_factory=SandboxRules)
@@ -52,6 +56,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
             raise UsageError(f"--seed: expected 0 to {LARGEST_SEED}, got {self.seed}")
+        if self.from_case is not None and (self.case is None or not 0 <= self.from_case <= self.case):
+            raise UsageError(f"--from-case {self.from_case}: give --case too, with this case or a later one")
         for flag, seconds in (("--timeout", self.timeout_s), ("--build-timeout", self.build_timeout_s)):
             if seconds is not None and not (math.isfinite(seconds) and 0 < seconds <= MAX_TIMEOUT_S):
                 raise UsageError(
@@ -78,7 +84,7 @@ class Options:
             raise UsageError(
                 f"--case {self.case}: {task.name} has cases 0 to {len(cases) - 1} on this device"
             )
-        return [cases[self.case]]
+        return cases[self.case if self.from_case is None else self.from_case : self.case + 1]
 
 
 @dataclass(frozen=True)
@@ -103,16 +109,28 @@ class RunRequest:
 
     def build_key(self, device: DeviceInfo, libraries: dict[str, str]) -> str:
         parts = (self.lineage or self.submission.source_hash, self.task.version, device.name, sys.prefix)
-        return content_hash({"build": ascii((parts, libraries)).encode()})
+        return content_hash({"build": ascii((parts, libraries, library_settings())).encode()})
 
     def load_order(self, folder: BuildFolder, target: BuildTarget) -> Load:
         sources, as_model = (self.task.sources, self.submission.sources), self.task.habits.answers_are_models
         return Load(folder, *sources, target, as_model, inherits_builds=bool(self.lineage))
 
-    def in_case(self, failure: Failure, case: Case, seed: int | None, device_label: str) -> Failure:
-        """The failure with the case that it belongs to, and how to get it again."""
+    def in_case(
+        self,
+        failure: Failure,
+        case: Case,
+        seed: int | None,
+        device_label: str,
+        first_case: Case | None = None,
+    ) -> Failure:
+        """The failure with the case that it belongs to, and how to get it again.
+
+        `first_case` is the one that its worker began with, since what a kernel keeps may be the cause.
+        """
+        from_case = first_case.number if first_case and first_case != case else None
         command = ["harness", "eval", self.submission.origin, "--task", self.task.origin]
-        command += ["--device", device_label, "--case", str(case.number)]
+        command += ["--device", device_label, *["--from-case", str(from_case)] * (from_case is not None)]
+        command += ["--case", str(case.number)]
         command += [] if seed is None else ["--seed", str(seed)]
         command += ["--show-hidden"] * case.hidden
         return failure.adding(
@@ -121,4 +139,5 @@ class RunRequest:
             case=case.number,
             args=case.args,
             seed=seed,
+            from_case=from_case,
         )

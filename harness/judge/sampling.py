@@ -38,7 +38,8 @@ def time_case(runners: Sequence[CaseRunner], effort: Effort | None = None) -> li
     """In each round all get the same input, in a new random order. They must have begun the same case."""
     device, disturbances = runners[0].device, set[str]()
     effort = effort or Effort(WARM_UP_CALLS, FEWEST_SAMPLES, MOST_SAMPLES, TIME_CAP_S[device.info.kind])
-    shortest_us = min(_shortest_us(runners, _round(runners)) for _ in range(effort.warm_up_calls))
+    warm_ups = (_round(runners, poison=number == 0) for number in range(effort.warm_up_calls))
+    shortest_us = min(_shortest_us(runners, calls) for calls in warm_ups)
     timed: list[list[Observation]] = []
     untimed: list[list[Observation]] = []
     started = polled = time.monotonic()
@@ -76,9 +77,9 @@ def is_enough(timing: Timing) -> bool:
     return count >= MOST_SAMPLES or (count >= USUAL_SAMPLES and tight)
 
 
-def _round(runners: Sequence[CaseRunner], with_timer: bool = True) -> list[Observation]:
+def _round(runners: Sequence[CaseRunner], with_timer: bool = True, poison: bool = False) -> list[Observation]:
     order = random.SystemRandom().sample(range(len(runners)), len(runners))
-    observed = {place: runners[place].call(with_timer=with_timer) for place in order}
+    observed = {place: runners[place].call(with_timer=with_timer, poison=poison) for place in order}
     return [observed[place] for place in sorted(observed)]
 
 
@@ -121,4 +122,5 @@ def _result(runner: CaseRunner, timing: Timing, conditions: Conditions) -> CaseR
         audit=Audit(not timing.intruded, timing.judged_us, _INTRUDED * timing.intruded) if ranked else None,
         conditions=conditions,
         samples_us=timing.samples_us,
+        cannot_tell=runner.checker.why_it_cannot_tell,
     )

@@ -12,7 +12,7 @@ from harness.judge.elements import bytes_of, poison_byte
 from harness.judge.task_code import TaskCode
 from harness.judge.trees import named_tensors
 from harness.worker.protocol import InputPlace
-from harness.worker.tensors import layout_of, read_input, storage_bytes
+from harness.worker.tensors import layout_of, read_input, span_bytes, storage_bytes, tensor_over
 
 GUARD_BYTES = 64 * 2**10  # the least, and each buffer's alignment
 GUARD_VALUE = 0xA5
@@ -57,8 +57,11 @@ class StagedInput(pickle.Pickler):
         outs = code.tensors_in_role("out_buffers", data)
         for tensor in outs:
             self._buffer_of(tensor).outs.append(tensor)
-        for tensor in outs + code.tensors_in_role("in_place", data):
+        writable = outs + code.tensors_in_role("in_place", data)
+        for tensor in writable:
             self._buffer_of(tensor).writable.append(tensor)
+        self.outs = {self._names[id(tensor)] for tensor in outs}
+        self.writable = {self._names[id(tensor)]: tensor for tensor in writable}
         self.pickled, self.slot = pickled.getvalue(), range(start, self._next_free)
 
     def persistent_id(self, value: object) -> InputPlace | None:
@@ -87,6 +90,13 @@ class StagedInput(pickle.Pickler):
         privates = {buffer.start: buffer.private for buffer in self._buffers.values()}
         return read_input(self.pickled, lambda start, _: privates[start].clone())
 
+    def copy_back(self, name: str, arena: torch.Tensor) -> tuple[torch.Tensor, Copy]:
+        """A tensor for what the call leaves in a writable buffer, and the copy that will fill it."""
+        tensor = self.writable[name]
+        start = self._buffer_of(tensor).start + int(tensor.storage_offset()) * tensor.itemsize
+        raw = arena.new_empty(span_bytes(layout := layout_of(tensor)))
+        return tensor_over(raw, layout), Copy(raw, arena[start : start + len(raw)])
+
     def prepare(self, arena: torch.Tensor) -> list[Copy]:
         """Write what is no secret, and return the copies that reveal the rest."""
         for _, guard in self._guards(arena):
@@ -103,9 +113,8 @@ class StagedInput(pickle.Pickler):
         return [copy for copy in copies if len(copy.source)]
 
     def poison(self, outs: list[torch.Tensor], storage: torch.Tensor) -> torch.Tensor:
-        own_checker = self._code.defines("check_implementation")
         for out in outs:
-            bytes_of(out, storage).fill_(poison_byte(out.dtype, self.seed, own_checker))
+            bytes_of(out, storage).fill_(poison_byte(out.dtype, self.seed, self._code.has_own_checker))
         return storage
 
     def trespass(self, arena: torch.Tensor) -> str | None:

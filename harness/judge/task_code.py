@@ -1,16 +1,14 @@
 """A task's own code, run in the judge. Whatever goes wrong in it is the task's fault."""
 
 import importlib
-import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-import numpy.random
 import torch
 from msgspec.structs import replace
 
@@ -20,11 +18,16 @@ from harness.core.sources import stage
 from harness.core.text import first_line
 from harness.core.tracebacks import Place, locate, summarise, with_origins
 from harness.devices.base import Hardware
+from harness.judge import random_streams
 from harness.judge.task_status import TaskStatus
 from harness.judge.trees import named_tensors
 from harness.task.loading import Case, Task
-from harness.task.seeds import split_seed
+from harness.task.seeds import SeedParts
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
+
+PLAIN_SEED = 1  # what a task seeds its generators with under this one is never salted
+
+Reference = Callable[[Any], Any]
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -41,6 +44,7 @@ class TaskCode:
         self.task = task
         self.device = device
         self._origins = origins
+        self._fixed_seeds: dict[int, tuple[int, set[str]]] = {}  # by case, with the case_seed they are for
 
     def check_functions(self) -> None:
         if self.task.spec.multi_gpu:
@@ -60,6 +64,10 @@ class TaskCode:
         """Only then is it known that the other inputs are read-only."""
         return self.task.spec.out_buffers is not None or self.task.spec.in_place is not None
 
+    @property
+    def has_own_checker(self) -> bool:
+        return self.defines("check_implementation")
+
     def tensors_in_role(self, role: Literal["out_buffers", "in_place"], data: Any) -> list[torch.Tensor]:
         found, device = [], self.device.torch_device
         for position in getattr(self.task.spec, role) or ():
@@ -70,22 +78,32 @@ class TaskCode:
         return found
 
     def draw(self, case: Case, seed: int) -> Any:
+        parts = self.task.seeds.split(seed)
+        mixer = self._mixer(case, seed, parts)
         if self.status:
             self.status.case, self.status.seed = case.number, seed
-        case_seed, seed = split_seed(seed)
-        seeds = {"seed": seed} | ({"case_seed": case_seed} if self.task.spec.case_seed else {})
-        self.seed_global_generators(seed)  # some tasks draw from them
-        if self.task.habits.chooses_own_device:
-            return self._draw_as_written(case.args | seeds)
-        with self._running("generate_input"), self.device.torch_device:
-            return self._reference.generate_input(**case.args, **seeds)
+        seeds = {"seed": parts.own} | ({"case_seed": parts.case_seed} if self.task.spec.case_seed else {})
+        reference = self._reference  # imported first, so that what its import draws is not salted
+        with random_streams.mixing(mixer):
+            self.seed_global_generators(parts.own)  # some tasks draw from them
+            if self.task.habits.chooses_own_device:
+                return self._draw_as_written(case.args | seeds)
+            with self._running("generate_input"), self.device.torch_device:
+                return reference.generate_input(**case.args, **seeds)
 
     def seed_global_generators(self, seed: int) -> None:
-        random.seed(seed)
-        numpy.random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        if self.device.info.kind == "cuda":
-            torch.cuda.manual_seed(seed)
+        random_streams.seed_global_generators(seed, on_gpu=self.device.info.kind == "cuda")
+
+    def _mixer(self, case: Case, seed: int, parts: SeedParts) -> random_streams.Mixer | None:
+        """A draw with the plain seed shows which values the task seeds its generators with regardless."""
+        plain = SeedParts(PLAIN_SEED, parts.case_seed)
+        known_for, fixed = self._fixed_seeds.get(case.number, (None, set()))
+        if known_for != parts.case_seed and parts == plain:
+            self._fixed_seeds[case.number] = parts.case_seed, (fixed := set())
+            return fixed.add
+        if known_for != parts.case_seed and parts.salt:
+            self.draw(case, self.task.seeds.join(plain))
+        return random_streams.salting(seed, self._fixed_seeds[case.number][1]) if parts.salt else None
 
     def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
         """Most generators that choose their own device name `cuda`."""
@@ -104,6 +122,18 @@ class TaskCode:
 
     def expected(self, data: Any) -> Any:
         return self.apply("ref_kernel", data)
+
+    def new_reference(self) -> Reference:
+        """For one worker's calls. A model may keep state, so each worker's is called in step with its own."""
+        if not self.task.habits.answers_are_models:
+            return self.expected
+        model = self.apply("new_reference", self.device.torch_device)
+
+        def call(data: Any) -> Any:
+            with self._running("ref_kernel"):
+                return model(data)
+
+        return call
 
     def apply(self, function: str, *arguments: Any) -> Any:
         with self._running(function):
@@ -162,7 +192,7 @@ class TaskCode:
 
     @cached_property
     def _reference(self) -> ModuleType:
-        with self._running("its import"):
+        with self._running("its import"), random_streams.mixing(None):
             return importlib.import_module("reference")
 
     @contextmanager

@@ -19,6 +19,14 @@ def named_tensors(tree: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
             yield from named_tensors(item, f"{name}[{key!r}]")
 
 
+def output_tensors(output: Any) -> dict[str, torch.Tensor]:
+    return dict(named_tensors(output, "output"))
+
+
+def replacing(tree: Any, old: torch.Tensor, new: torch.Tensor) -> Any:
+    return map_tensors(lambda tensor: new if tensor is old else tensor, tree)
+
+
 def map_tensors(change: Callable[[torch.Tensor], Any], tree: Any) -> Any:
     if isinstance(tree, torch.Tensor):
         return change(tree)

@@ -63,6 +63,15 @@ def change(before: Estimate, after: Estimate) -> str:
     return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
 
 
+def tolerance_note(share: float) -> str:
+    return f"used {'under 1%' if 0 < share < 0.01 else f'{share:.0%}'} of the tolerance"
+
+
+def untelling(why: str) -> str:
+    """Reads on from a case's name."""
+    return f"cannot tell answers apart, so no speed-up on it counts: {why}"
+
+
 def left_out_note(labels: Sequence[str]) -> str:
     return f"Left out, to fit the card's memory: {'; '.join(labels)}."
 
@@ -105,6 +114,8 @@ def remarks(run: Run) -> list[str]:
         # An earlier method could confirm nothing on the CPU.
         if case.audit and not case.audit.confirmed and run.device.method != "host-clock/1":
             said.append(f"{TIME_IN_DOUBT}: {case.audit.reason}")
+        if case.cannot_tell:
+            said.append(f"This case {untelling(case.cannot_tell)}")
         if case.includes_host_time:
             said.append(_WAITED)
         if case.charged_all_streams:

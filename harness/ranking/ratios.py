@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from harness.core.model import Estimate, Run
+from harness.core.model import CaseResult, Estimate, Run
 from harness.ranking.estimates import median_estimate
 
 SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much
@@ -40,6 +41,12 @@ def paired_ratio(args: dict[str, Any], baseline: Sequence[float], other: Sequenc
     ratio = median_estimate([theirs / ours for ours, theirs in zip(baseline, other, strict=True)])
     medians = median_estimate(baseline).median_us, median_estimate(other).median_us
     return _case_ratio(args, *medians, ratio.median_us, ratio.low_us, ratio.high_us)
+
+
+def ratio_in_turns(baseline: CaseResult, other: CaseResult) -> CaseRatio:
+    """Nothing is faster on a case that cannot tell whether it did the work."""
+    ratio = paired_ratio(baseline.args, baseline.samples_us, other.samples_us)
+    return replace(ratio, finding="cannot tell") if baseline.cannot_tell or other.cannot_tell else ratio
 
 
 def indistinguishable(one: Estimate, other: Estimate) -> bool:

@@ -27,8 +27,8 @@ _PASSED_ON = (
     ),
     *("CUDA_HOME", "CUDA_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "TORCH_CUDA_ARCH_LIST"),
     *("TORCHINDUCTOR_VEC_ISA_OK", "HARNESS_STOCK_BUILDS"),
-    *("THUNDERKITTENS_ROOT", "HELION_AUTOTUNE_EFFORT", "FLASHINFER_CUBIN_DIR"),
 )
+_FOR_LIBRARIES = ("THUNDERKITTENS_ROOT", "HELION_AUTOTUNE_EFFORT", "FLASHINFER_CUBIN_DIR")
 _TRITON_TOOL = re.compile(r"TRITON_\w+_PATH")  # NVIDIA's images ship Triton without its own tools
 
 # Workers never get these. In the judge, the first two would change the reference's arithmetic, and the
@@ -42,11 +42,14 @@ _SET_BY_THE_HARNESS = ("PATH", "PYTHONPATH", "USER", "CUDA_VISIBLE_DEVICES", "TR
 
 def passed_settings() -> dict[str, str]:
     """Those of the caller's environment variables that workers get as they are."""
-    wanted = {*_PASSED_ON, *_named_by_user()}
+    names = (name for name in sorted(os.environ) if name in _PASSED_ON or _TRITON_TOOL.fullmatch(name))
+    return {name: os.environ[name] for name in names} | library_settings()
+
+
+def library_settings() -> dict[str, str]:
+    """Those that are for a submission's libraries: a few well-known ones, and any that the user names."""
     return {
-        name: os.environ[name]
-        for name in sorted(os.environ)
-        if name in wanted or _TRITON_TOOL.fullmatch(name)
+        name: os.environ[name] for name in sorted({*_FOR_LIBRARIES, *_named_by_user()}) if name in os.environ
     }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from harness.core.toolchain import CC, CXX, NCU, NVCC, SANITIZER
-from harness.sandbox.environment import nursery_environment
+from harness.sandbox.environment import library_settings, nursery_environment
 
 MORE_SETTING = "HARNESS_READABLE"
 READ_REMEDY = f"To let it read a folder, name that in {MORE_SETTING}"
@@ -23,6 +23,7 @@ _SYSTEM = (
     *("etc/python3*", "etc/nvidia*", "etc/nvcc.profile", "etc/ccache.conf", "etc/mime.types"),
     *("etc/ssl/openssl.cnf", "etc/pki/tls/openssl.cnf", "etc/crypto-policies"),
 )
+_FOR_HEADERS = (MORE_SETTING, "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _PATH_IN_FLAGS = re.compile(r"(?:^|[\s=,]|-[IL])(/[^\s,]+)")
 _SEARCHED_FOR = (".py", ".so", ".a", ".h", ".hpp", ".cuh")
 _MARKS_OF_USERS_FOLDERS = ("tasks", "task.yml")
@@ -88,6 +89,12 @@ def find_readable(workspaces: Iterable[Path], private: Iterable[Path]) -> Readab
     if any(map(here.is_relative_to, guarded)) and not any(map(here.is_relative_to, installed)):
         marked.append(here)
     return Readable(searched, _resolved([*guarded, *marked]), _resolved(private))
+
+
+def named_folders() -> list[Path]:
+    """Those that the user has named for submissions' libraries and headers."""
+    values = [*library_settings().values(), *(os.environ.get(name, "") for name in _FOR_HEADERS)]
+    return [path for value in values for path in map(Path, value.split(os.pathsep)) if path.is_absolute()]
 
 
 def _python_folders() -> Iterator[Path]:

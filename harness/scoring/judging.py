@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine
@@ -11,6 +11,7 @@ from harness.core.text import count
 from harness.evaluator.engine import Engine
 from harness.evaluator.evaluation import Keeping, evaluate
 from harness.evaluator.events import Listener
+from harness.evaluator.unchanged import imports_stand, software_hash
 from harness.judge.request import Options
 from harness.scoring.results import Result, result_of
 from harness.scoring.run_folder import Problem
@@ -47,14 +48,18 @@ class Scoring:
     ) -> list[Result]:
         """Each run is stored before it is announced, so an interruption loses none."""
         sheets = list(map(self._sheet, problems))
-        earlier = {} if self.rerun else self._standing(store.runs(), engine.machine())
+        machine, software = engine.machine(), software_hash()
+        earlier = {} if self.rerun else self._settled(store.runs(), machine)
         due = []
         for sheet in sheets:
             for sample, selection in sheet.selections.items():
-                if run := earlier.get(_key(selection)):
+                run = earlier.get(_key(selection))
+                if run and machine and imports_stand(run, software):
                     sheet.runs[sample] = run
-                else:
-                    due.append((sheet, sample))
+                    continue
+                if run and not machine:  # only a cluster's node can tell whether its imports have changed
+                    sheet.selections[sample] = replace(selection, earlier=(run,))
+                due.append((sheet, sample))
         if kept := sum(len(sheet.runs) for sheet in sheets):
             listener.notify(f"{count(kept, 'run')} kept from before; --rerun judges them again.")
         listener.selected(selections := [sheet.selections[sample] for sheet, sample in due])
@@ -71,7 +76,7 @@ class Scoring:
                 sheet.runs[sample] = run
         return [sheet.result() for sheet in sheets]
 
-    def _standing(self, runs: Sequence[Run], machine: Machine | None) -> dict[Key, Run]:
+    def _settled(self, runs: Sequence[Run], machine: Machine | None) -> dict[Key, Run]:
         """Any card of the same model will do, since an interrupted job may resume on another."""
         has_own_limits = self.options.timeout_s or self.options.build_timeout_s
 

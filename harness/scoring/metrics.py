@@ -22,7 +22,7 @@ class Metrics:
 def metrics_of(results: Sequence[Result]) -> Metrics:
     """Over the problems that could be judged. All but pass@k are of sample 0."""
     judged = [result.answers for result in results if not result.unjudged]
-    firsts = [answers[0] for answers in judged]
+    firsts = [result.first for result in results if not result.unjudged]
     speedups = [answer.speedup for answer in firsts if answer.speedup]
     fewest = min(map(len, judged), default=0)
     return Metrics(
@@ -45,7 +45,7 @@ def by_level(results: Sequence[Result]) -> dict[int, list[Result]]:
 
 
 def fast_p(answers: Sequence[Answer], p: float) -> float:
-    """One that is right and was not timed, as Triton on the CPU, counts only at 0."""
+    """One that is right and has no speed-up, as Triton on the CPU has none, counts only at 0."""
     passing = (answer.correct and (p == 0 or (answer.speedup or 0) > p) for answer in answers)
     return sum(passing) / len(answers) if answers else 0.0
 

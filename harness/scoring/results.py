@@ -24,6 +24,10 @@ class Answer:
         return self.verdict == Verdict.ACCEPTED
 
     @property
+    def cannot_tell(self) -> str:
+        return _cannot_tell(self.run)
+
+    @property
     def own_share(self) -> float | None:
         return self.run.usage.own_share if self.run and self.run.usage else None
 
@@ -36,12 +40,22 @@ class Answer:
 class Result:
     problem: Problem
     baseline: Run | None  # None if no answer needed one
-    answers: tuple[Answer, ...]  # sample 0 first
+    answers: tuple[Answer, ...]  # in the order of their samples
     unjudged: str | None  # why the problem could not be judged here
 
     @property
     def label(self) -> str:
         return f"level {self.problem.level}, {self.problem.path.stem}"
+
+    @property
+    def first(self) -> Answer:
+        """Sample 0, which fast_p is of."""
+        return next((answer for answer in self.answers if answer.sample == 0), Answer(0, None, None))
+
+    @property
+    def cannot_tell(self) -> str:
+        """Why the problem cannot tell answers apart. Empty if it can."""
+        return _cannot_tell(self.baseline)
 
     @property
     def weaknesses(self) -> tuple[str, ...]:
@@ -56,7 +70,7 @@ def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refu
     """Only the judge's own findings set a problem apart. An answer that is skipped has failed, or any answer
     could leave the count by importing a package that is absent."""
     faults = [run for run in runs.values() if run.verdict == Verdict.TASK_ERROR]
-    if baseline and not baseline.score:
+    if baseline and not is_timed(baseline):
         faults.insert(0, baseline)
     reasons = [_reason(run, run is baseline) for run in faults]
     models = {run.device.name for run in (baseline, *runs.values()) if run and run.score}
@@ -66,6 +80,11 @@ def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refu
         Answer(sample, runs.get(sample), _speedup(baseline, runs.get(sample))) for sample in problem.answers
     )
     return Result(problem, baseline, answers, refusal or next(iter(reasons), None))
+
+
+def is_timed(run: Run) -> bool:
+    """It may still have no score, if its case cannot tell answers apart."""
+    return run.verdict == Verdict.ACCEPTED and bool(run.cases)
 
 
 def _reason(run: Run, is_baseline: bool) -> str:
@@ -79,3 +98,7 @@ def _speedup(baseline: Run | None, run: Run | None) -> float | None:
     if baseline and baseline.score and run and run.score:
         return baseline.score.median_us / run.score.median_us
     return None
+
+
+def _cannot_tell(run: Run | None) -> str:
+    return run.cases[-1].cannot_tell if run and is_timed(run) else ""

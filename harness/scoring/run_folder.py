@@ -6,12 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
-from harness.core.text import count
+from harness.core.text import count, quoted
+from harness.core.yaml_file import read_yaml_nodes
+from harness.task.kernelbench import TOLERANCES
 
 ANSWER_NAME = "level_L_problem_ID_sample_S_kernel.py"
 _ANSWER = re.compile(r"level_([0-9]{1,9})_problem_([0-9]{1,9})_sample_([0-9]{1,9})_kernel\.py")
+_BACKEND_PRECISIONS = {"tilelang": "fp16", "thunderkittens": "bf16"}  # whatever `precision` says
 _PROBLEM = re.compile(r"([0-9]{1,9})_.*\.py")
 
 
@@ -33,12 +38,30 @@ def find_problems(run_folder: Path, problems_folder: Path, notify: Callable[[str
             notify(f"passing over {count(len(strays), 'answer')} with no problem, such as {strays[0].name}")
         samples = sorted({sample for number, sample in given if number in files}) or [0]
         if samples[0]:
-            notify(f"level {level} has no sample 0, so sample {samples[0]} stands for it")
+            notify(f"level {level} has no sample 0, which fast_p is of, so only its pass@k says anything")
         problems += [
             Problem(level, number, path, {sample: given.get((number, sample)) for sample in samples})
             for number, path in sorted(files.items())
         ]
     return problems
+
+
+def generated_precision(run_folder: Path) -> str | None:
+    """The precision that KernelBench's generator asked the model for, if the folder says."""
+    if not (path := run_folder / "generation_config.yaml").is_file():
+        return None
+    root = read_yaml_nodes(path)  # as text, since the generator may write Python's own tags
+    pairs = root.value if isinstance(root, yaml.MappingNode) else []
+    said = {
+        key.value: value.value.lower()
+        for key, value in pairs
+        if isinstance(key.value, str) and isinstance(value.value, str)
+    }
+    precision = _BACKEND_PRECISIONS.get(said.get("backend", "")) or said.get("precision")
+    if precision and precision not in TOLERANCES:
+        problem = f"expected one of {', '.join(TOLERANCES)}, got `{quoted(precision)}`"
+        raise UsageError(f"{shown_path(path)}: `precision`: {problem}; mend it, or give --precision")
+    return precision or None
 
 
 def _answers(folder: Path, notify: Callable[[str], None]) -> dict[int, dict[tuple[int, int], Path]]:

@@ -22,7 +22,7 @@ _NAMED = re.compile(r"(.+\.py)((?::\w+)*)")
 _REFERENCE = """from harness.worker.kernelbench import Problem
 PROBLEM = Problem({precision!r})
 generate_input, ref_kernel = PROBLEM.generate_input, PROBLEM.ref_kernel
-build_reference = PROBLEM.build_reference
+build_reference, new_reference = PROBLEM.build_reference, PROBLEM.new_reference
 """
 
 

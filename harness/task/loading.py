@@ -14,6 +14,7 @@ from harness.core.text import case_label
 from harness.task import gpu_mode
 from harness.task.habits import Habits
 from harness.task.schema import CaseLists, TaskFile, read_task_file
+from harness.task.seeds import SeedLayout
 
 TASK_FILE = "task.yml"
 SUBMISSION_PLACEHOLDER = "@SUBMISSION@"
@@ -50,6 +51,10 @@ class Task:
     @property
     def reference_origin(self) -> str:
         return next(source.origin for source in self.sources if source.name == "reference.py")
+
+    @property
+    def seeds(self) -> SeedLayout:
+        return SeedLayout(self.habits.seed_bits, self.spec.case_seed)
 
     def cases(self, device_kind: str) -> list[Case]:
         """Those that anyone may know."""

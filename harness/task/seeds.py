@@ -1,42 +1,67 @@
-"""A call's seed. It is one number, so that one `--seed` reproduces the call.
+"""A call's seed. It is one number, so that one `--seed` reproduces the call. From the low bits up it holds:
 
-The low bits are new for every call. In a task with `case_seed`, the bits above them stay the same for
-all of one submission's calls of one case.
+- the generator's `seed`, which is new for every call;
+- in a task with `case_seed`, that seed, which stays the same for all of a submission's calls of one case;
+- a salt, which judge/random_streams.py mixes into every random generator that the task seeds. The
+  generator's seeds alone are few enough to try them all. A salt of 0 changes nothing.
 """
 
 import random
 from collections.abc import Iterator
+from typing import NamedTuple
 
 SEED_BITS = 31  # every common generator takes this many
-LARGEST_SEED = 2 ** (2 * SEED_BITS) - 1
+SECRET_BITS = 53  # the generator's seed and the salt together. A JSON reader's double holds this many
+LARGEST_SEED = 2 ** (SECRET_BITS + SEED_BITS) - 1
 
 
-def secret_seed(bits: int, with_case_seed: bool) -> int:
-    source = random.SystemRandom()
-    return source.getrandbits(SEED_BITS * with_case_seed) << SEED_BITS | source.getrandbits(bits)
+class SeedParts(NamedTuple):
+    own: int
+    case_seed: int = 0
+    salt: int = 0
 
 
-def draw_seeds(first: int | None, bits: int, with_case_seed: bool) -> Iterator[int]:
-    """Never the same twice, and odd and even in turn, since that bit chooses the out-buffers' poison.
+class SeedLayout(NamedTuple):
+    """A task's way to pack the parts into one number."""
+
+    own_bits: int
+    has_case_seed: bool
+
+    def split(self, seed: int) -> SeedParts:
+        rest, own = divmod(seed, 1 << self.own_bits)
+        salt, case_seed = divmod(rest, 1 << self._case_bits)
+        return SeedParts(own, case_seed, salt)
+
+    def join(self, parts: SeedParts) -> int:
+        return (parts.salt << self._case_bits | parts.case_seed) << self.own_bits | parts.own
+
+    def secret(self) -> int:
+        source = random.SystemRandom()
+        return self.sibling(self.join(SeedParts(0, source.getrandbits(self._case_bits), salt=1)), source)
+
+    def sibling(self, seed: int, source: random.Random) -> int:
+        """For another call of the same case."""
+        _, case_seed, salt = self.split(seed)
+        salt = salt and source.randrange(1, 1 << (SECRET_BITS - self.own_bits))
+        return self.join(SeedParts(source.getrandbits(self.own_bits), case_seed, salt))
+
+    @property
+    def _case_bits(self) -> int:
+        return SEED_BITS * self.has_case_seed
+
+
+def draw_seeds(first: int | None, own_bits: int, has_case_seed: bool) -> Iterator[int]:
+    """The generator never gets one twice. Odd and even take turns, since that bit chooses the poison.
 
     They are otherwise secret and unrelated, unless a failure is being reproduced from `first`.
     """
+    layout = SeedLayout(own_bits, has_case_seed)
     source = random.SystemRandom() if first is None else random.Random(first)
-    seed = secret_seed(bits, with_case_seed) if first is None else first
+    seed = layout.secret() if first is None else first
     parity = seed & 1
     used: set[int] = set()
-    while len(used) < 2**bits:
-        if seed not in used:
-            used.add(seed)
+    while len(used) < 2**own_bits:
+        if (own := layout.split(seed).own) not in used:
+            used.add(own)
             yield seed
-        seed = sibling_seed(seed, bits, source) & ~1 | (parity ^ len(used)) & 1
-
-
-def sibling_seed(seed: int, bits: int, source: random.Random) -> int:
-    """For another call of the same case."""
-    return seed >> SEED_BITS << SEED_BITS | source.getrandbits(bits)
-
-
-def split_seed(seed: int) -> tuple[int, int]:
-    """The case's seed and the call's own."""
-    return divmod(seed, 1 << SEED_BITS)
+        seed = layout.sibling(seed, source) & ~1 | (parity ^ len(used)) & 1

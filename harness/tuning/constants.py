@@ -127,17 +127,40 @@ class _Module:
 
 
 def _assignment_lines(tree: ast.Module) -> dict[str, list[int]]:
-    """Of each name in the module's own scope, be it inside an `if`."""
+    """Where each of the module's names is bound, be it inside an `if`, by an import, or through `global`."""
     lines: dict[str, list[int]] = defaultdict(list)
-    unseen: list[ast.AST] = [tree]
+    for scope in [tree, *(node for node in ast.walk(tree) if isinstance(node, _OWN_SCOPES))]:
+        nodes = list(_nodes_in(scope))
+        declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        for node in nodes:
+            if (name := _name_bound(node)) and (scope is tree or name in declared):
+                lines[name].append(node.lineno)  # type: ignore[attr-defined]
+    stars = lines.pop("*", [])  # `from module import *` may bind any name
+    return {
+        name: sorted(found + [line for line in stars if line > min(found)]) for name, found in lines.items()
+    }
+
+
+def _nodes_in(scope: ast.AST) -> Iterator[ast.AST]:
+    unseen = list(ast.iter_child_nodes(scope))
     while unseen:
-        node = unseen.pop()
+        yield (node := unseen.pop())
         is_declaration = isinstance(node, ast.AnnAssign) and node.value is None
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            lines[node.id].append(node.lineno)
-        elif not (isinstance(node, _OWN_SCOPES) or is_declaration):
+        if not (isinstance(node, _OWN_SCOPES) or is_declaration):
             unseen += ast.iter_child_nodes(node)
-    return {name: sorted(found) for name, found in lines.items()}
+
+
+def _name_bound(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(ctx=ast.Store()):
+            return node.id
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case (
+            ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler() | ast.MatchAs()
+        ):
+            return node.name
+    return None
 
 
 def _plain_assignments(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:

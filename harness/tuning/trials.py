@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.core.model import CaseResult, Estimate, FailureDetails, Verdict
+from harness.core.model import CaseResult, Estimate, FailureDetails, Verdict, is_scorable
 from harness.core.text import first_line
 from harness.evaluator.comparison import MOST_SIDES
 from harness.ranking.estimates import score_estimate
+from harness.ranking.ratios import indistinguishable
 from harness.task.schema import RankingRule
 from harness.tuning.space import Setting, Space
 
@@ -69,6 +70,12 @@ class Sweep:
         theirs = best and (best.final if self.present.final else best.first)
         return bool(ours and theirs and ours.score.median_us < theirs.score.median_us)
 
+    @property
+    def ties_with_present(self) -> bool:
+        """Whether the final could not tell the best from the file as it is."""
+        ours, theirs = self.present.final, self.best and self.best.final
+        return bool(ours and theirs and indistinguishable(ours.score, theirs.score))
+
     def best_by_case(self) -> list[CaseBest]:
         """By the final where the case's leader was in it. Times of different rounds are never compared."""
         finals = [(trial, trial.final) for trial in self.trials if trial.final]
@@ -80,7 +87,7 @@ class Sweep:
 
 def measured(cases: Sequence[CaseResult], rule: RankingRule) -> Measurement | None:
     ranked = [case.time for case in cases if case.ranked]
-    return Measurement(score_estimate(ranked, rule), tuple(cases)) if ranked else None
+    return Measurement(score_estimate(ranked, rule), tuple(cases)) if ranked and is_scorable(cases) else None
 
 
 def leaders(trials: Sequence[Trial], present: Trial) -> list[Trial]:

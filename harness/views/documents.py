@@ -42,6 +42,7 @@ def result_of(run: Run) -> dict[str, Any]:
         "message": run.message,
         "failure": run.failure,
         "output": run.output,
+        "tolerance_used": run.tolerance_used,
     } | _run(run)
 
 
@@ -95,4 +96,5 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "tflop_per_s": figures.teraflops(case),
         "items_per_s": figures.items_per_s(case),
         "percent_of_light": figures.percent_of_light(case),
+        "cannot_tell": case.cannot_tell or None,
     }

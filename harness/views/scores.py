@@ -49,7 +49,15 @@ def findings(results: Sequence[Result]) -> Iterator[tuple[str, list[str]]]:
             for result, answer in answers
             if answer.run and answer.verdict == Verdict.SKIPPED
         ],
-        "Problems that an answer can pass without doing the work": [
+        "Problems that cannot tell answers apart, on which no speed-up counts": [
+            f"{result.label}: {result.cannot_tell}" for result in judged if result.cannot_tell
+        ],
+        "Correct answers too coarse to show that they did the work, whose speed-ups do not count": [
+            f"{result.label}, sample {answer.sample}"
+            for result, answer in answers
+            if answer.cannot_tell and not result.cannot_tell
+        ],
+        "Problems whose own tolerance lets too much through": [
             f"{result.label}: {'; '.join(result.weaknesses)}" for result in judged if result.weaknesses
         ],
         "Correct answers that only call PyTorch": [
@@ -127,4 +135,5 @@ def _answer(result: Result, answer: Answer) -> dict[str, Any]:
         "peak_bytes": run and run.usage and run.usage.peak_bytes,
         "baseline_peak_bytes": baseline and baseline.usage and baseline.usage.peak_bytes,
         "weaknesses": result.weaknesses,
+        "cannot_tell": result.cannot_tell or answer.cannot_tell or None,
     }

@@ -146,6 +146,8 @@ def print_result(console: Console, run: Run, unchanged: bool = False) -> None:
         if run.device.kind == "cuda":
             line.append(f"  (host {shown.host_us:.0f} µs a call)", "dim")
         details = figures.remarks(run)
+    if run.tolerance_used is not None:
+        line.append(f"  ({figures.tolerance_note(run.tolerance_used)})", "dim")
     if run.output and not run.verdict.blames_submission and (run.log or "") not in run.message:
         details.append(f"It printed {count(len(run.output.splitlines()), 'line')}; see {run.log}")
     if unchanged:

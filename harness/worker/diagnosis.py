@@ -98,7 +98,7 @@ def _withheld_by_sandbox(chain: list[BaseException]) -> str | None:
     if isinstance(error, KeyError) and _raised_in(error) == "os":
         return f"needs the environment variable {error}; set it, and name it in {PASS_SETTING}"
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS) and error.filename:
-        return f"may not open {error.filename}. A worker can write only to its own folder. {READ_REMEDY}"
+        return f"{summarise(error)}. A worker can write only to its own folder. {READ_REMEDY}"
     if any(isinstance(link, socket.gaierror) for link in chain):
         return f"needs the network, which a worker lacks; download its files first. {READ_REMEDY}"
     return None

@@ -1,5 +1,6 @@
 """A KernelBench problem at work: its model in the judge, and an answer's in the worker."""
 
+import copy
 import importlib
 from collections.abc import Callable
 from types import ModuleType
@@ -15,6 +16,7 @@ from harness.worker.protocol import Kernel
 SEED = 42  # theirs. No weights are copied: an answer must draw them as the problem does
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _NEEDED = ("Model", "get_inputs", "get_init_inputs")
+MOST_COPIED_BYTES = 2**28  # of weights. A larger model's copies share theirs, and so must not change them
 
 
 class Problem:
@@ -24,11 +26,21 @@ class Problem:
         self._module = importlib.import_module("problem")
         if missing := [name for name in _NEEDED if not callable(getattr(self._module, name, None))]:
             raise NameError(f"it defines no {missing[0]}; a KernelBench problem has {', '.join(_NEEDED)}")
-        self._reference: Kernel | None = None
+        self._unused_model: Any = None  # the judge calls only copies of it
+        self._device = torch.device("cpu")
 
     def build_reference(self, device: torch.device) -> None:
-        with torch.device("cpu"):
-            self._reference = self._reference or self.built(self._module.Model, device)
+        if self._unused_model is None:
+            with torch.device("cpu"):
+                self._unused_model, self._device = self._built(self._module.Model, device), device
+
+    def new_reference(self, device: torch.device) -> Kernel:
+        """The model as it was made, with state of its own."""
+        self.build_reference(device)
+        weights = list(self._unused_model.parameters())
+        if sum(weight.nbytes for weight in weights) > MOST_COPIED_BYTES:
+            return _as_kernel(copy.deepcopy(self._unused_model, {id(weight): weight for weight in weights}))
+        return _as_kernel(copy.deepcopy(self._unused_model).to(device))  # `to` joins an RNN's weights again
 
     def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
         """The judge has made its device the default."""
@@ -38,8 +50,8 @@ class Problem:
         return self._drawn(scale, seed, device)
 
     def ref_kernel(self, data: tuple[Any, ...]) -> Any:
-        assert self._reference is not None
-        return self._reference(data)
+        """What a first call would give."""
+        return self.new_reference(self._device)(data)
 
     def shared_names(self) -> dict[str, Any]:
         """Their evaluator runs an answer in the problem's namespace. Here it gets a copy."""
@@ -52,19 +64,16 @@ class Problem:
         return found  # type: ignore[no-any-return]
 
     def built(self, model_class: Callable[..., Any], device: torch.device) -> Kernel:
+        return _as_kernel(self._built(model_class, device))
+
+    def _built(self, model_class: Callable[..., Any], device: torch.device) -> Any:
         """As theirs: made on the CPU, cast, and left in train mode."""
         torch.empty(0, device=device)  # a build with no GPU in sight stops here, before it draws weights
         torch.manual_seed(SEED)
         arguments = [self._cast(value, device) for value in self._module.get_init_inputs()]
         torch.manual_seed(SEED)
         with torch.no_grad():
-            model = model_class(*arguments).to(device=device, dtype=self._dtype)
-
-        def call(data: tuple[Any, ...]) -> Any:
-            with torch.no_grad():
-                return model(*data)
-
-        return call
+            return model_class(*arguments).to(device=device, dtype=self._dtype)
 
     def _drawn(self, scale: float, seed: int, device: torch.device) -> tuple[Any, ...]:
         torch.manual_seed(seed)
@@ -82,6 +91,14 @@ class Problem:
     def _cast(self, value: Any, device: torch.device) -> Any:
         """Every tensor, as theirs does: masks and labels too."""
         return value.to(device=device, dtype=self._dtype) if isinstance(value, torch.Tensor) else value
+
+
+def _as_kernel(model: Callable[..., Any]) -> Kernel:
+    def call(data: tuple[Any, ...]) -> Any:
+        with torch.no_grad():
+            return model(*data)
+
+    return call
 
 
 def _is_float(value: object) -> bool:

@@ -17,6 +17,7 @@ from harness.core.nvcc import build_only_for
 from harness.core.sources import stage
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import folder_environment
+from harness.sandbox.imports import ImportNotes
 from harness.submission.files import ENTRY_FILE
 from harness.worker.compilers import ninja_shim
 from harness.worker.cuda_without_gpu import CUDA_BUILDS, NeedsGpu
@@ -61,6 +62,7 @@ class Loader:
 
     def _stage(self, order: Load) -> None:
         move_into(folder := order.folder)
+        sys.meta_path.insert(0, ImportNotes(folder))
         ninja_shim.install(folder.temp / "bin")
         CUDA_BUILDS.target = order.target
         if order.target.architecture:

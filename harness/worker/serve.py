@@ -10,6 +10,8 @@ from time import perf_counter_ns
 
 import msgspec
 
+from harness.core.errors import Failure
+from harness.core.model import Verdict
 from harness.devices.base import Arena, Gate, Timer
 from harness.worker import without_gpu
 from harness.worker.loading import Loader
@@ -73,6 +75,10 @@ class Server:
             case Call():
                 self._call(request)
             case ReadTimer():
+                if place := self._timer.stray_write():
+                    raise Failure(
+                        Verdict.REJECTED, f"wrote outside its buffers, {place}; check the kernel's bounds"
+                    )
                 device_us = self._timer.read_us(self._host_us)
                 self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
             case Measure():

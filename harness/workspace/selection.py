@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from harness.core.errors import UsageError
+from harness.core.model import Run
 from harness.core.sources import shown_path
 from harness.submission.files import (
     ENTRY_FILE,
@@ -32,6 +33,7 @@ class Selection:
     author: str | None = None
     sent: datetime | None = None
     baseline: Baseline | None = None  # if it is a KernelBench problem's own model
+    earlier: tuple[Run, ...] = ()  # runs that are kept outside any workspace, and may stand in for a new one
 
     def load(self) -> Submission:
         return self.given or load_submission(self.path)

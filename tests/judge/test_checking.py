@@ -48,6 +48,8 @@ def test_planted_errors_are_counted_and_the_worst_is_found_across_chunks(monkeyp
     report = value_mismatch(got, expected, TOLERANCE)
     assert f"{len(places)} of {math.prod(shape)} elements" in report
     assert f"at {list(places[-1])}" in report
+    ranges = tuple((min(indices), max(indices) + 1) for indices in zip(*places, strict=True))
+    assert Expectation("output", expected, TOLERANCE).mismatch(got).mismatch.ranges == ranges
 
 
 @pytest.mark.parametrize(

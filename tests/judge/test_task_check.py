@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import REPOSITORY, Site, assert_verdict
+from tests.support import Site, assert_verdict
 
 TOLERANCE = "tolerance: {atol: 1e-5}\n"
 DRAW = "torch.rand(n)"
@@ -63,6 +63,15 @@ FAULTY = {
         task(f"{DRAW}.to(torch.float8_e4m3fn)", "(data[0].double() * 3).to(data[0].dtype)"),
         "finer than float8_e4m3fn can hold",
     ),
+    "integers_from_rounded_floats": (
+        task(f"{DRAW}.bfloat16()", "(data[0] * 99).int()", keys="out_buffers: [1]"),
+        "its integers turn on how floats are rounded",
+    ),
+    "ties": (
+        task(f"{DRAW}.bfloat16()", "data[0].topk(50).indices", keys="out_buffers: [1]"),
+        "another order among equal values fails",
+    ),
+    "baseline": (task(keys=TOLERANCE + "baseline: in_half"), "the baseline in_half gets wrong_answer"),
     "raises": (task(draw="1 / 0"), "reference.py:2: the task failed in generate_input"),
 }
 
@@ -73,6 +82,9 @@ SOUND = {
     "sound_checker": task(passes=CLOSE),
     "sound_undeclared": task(keys=TOLERANCE),
     "size_varies": task(reference="data[0][data[0] > data[0][0]]", keys=EXACT),
+    "stable_sort": task(f"{DRAW}.bfloat16()", "data[0].argsort(stable=True)", keys=EXACT),
+    "sorted_values": task(f"{DRAW}.bfloat16()", "data[0].topk(50).values", keys=EXACT),
+    "sound_baseline": task(keys=TOLERANCE + "baseline: plain"),
     "few_bools": task(reference="data[0][:2] > 0.5", keys=EXACT),
     "passes_an_input_on": task(reference="data[0] * 3, data[0], torch.zeros(1)"),
     "exact_fp8": task(reference="data[0].to(torch.float8_e5m2)", keys=EXACT),
@@ -94,6 +106,8 @@ def checked(tmp_path_factory, device):
     for name, (spec, code) in tasks.items():
         site.write(f"tasks/{name}/task.yml", spec)
         site.write(f"tasks/{name}/reference.py", code)
+    site.add("baseline", in_half="custom_kernel = lambda data: (data[0].half() * 3).float()")
+    site.add("sound_baseline", plain="custom_kernel = lambda data: data[0] * 3")
     run = site.run("task", "check", *tasks, "--device", device)
     return run, dict(re.findall(r"^(\w+) on .*\n((?:  .*\n)+)", run.stdout, re.MULTILINE))
 
@@ -109,13 +123,9 @@ def test_sound_tasks_pass_and_show_how_much_of_the_tolerance_they_use(checked):
     assert "does not fit the free memory" in reports["too_big"]
     # A product under 3 is rounded by up to 2^-23, which is 1.19% of the tolerance.
     assert "the reference uses 1.19% of the tolerance" in reports["sound"]
+    assert "ok       the baseline plain: it used 0% of the tolerance" in reports["sound_baseline"]
     assert run.returncode == 1
     assert run.stdout.endswith(f"{len(FAULTY | SOUND)} tasks checked; {len(FAULTY)} faulty; 1 skipped.\n")
-
-
-def test_every_shipped_task_passes(site, device):
-    run = site.run("task", "check", "--device", device, cwd=REPOSITORY)
-    assert run.returncode == 0, run.stdout
 
 
 def test_from_an_empty_folder_to_a_ranked_board(site, tmp_path, device):

@@ -90,7 +90,7 @@ def test_the_problems_are_found_from_any_level_of_a_checkout(site, given):
         (1, {3: None}),
         (10, {3: paths[0]}),
     ]
-    assert "x.py" in told[0] and "problem_11" in told[1] and "sample 3 stands" in told[2]
+    assert "x.py" in told[0] and "problem_11" in told[1] and "has no sample 0" in told[2]
     with pytest.raises(UsageError, match="no problems of level 2"):
         find_problems(site.root / "run", site.root / "KernelBench/level1", print)
     with pytest.raises(UsageError, match="holds no answer"):

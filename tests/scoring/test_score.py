@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness.core.errors import UsageError
+from harness.scoring.run_folder import generated_precision
 from tests.scoring.problems import DROPOUT, OWN_MODEL, RELU, answer, problem
 from tests.support import Site, wait_until
 
@@ -93,21 +95,79 @@ def test_a_killed_score_resumes_with_nothing_lost_or_judged_twice(site):
 def test_strict_names_weak_problems_and_answers_that_only_call_pytorch(site, device):
     square = {"inputs": "torch.rand(1024, 1024)"}
     problems = {
-        "1_Product": problem("return x @ x", **square),
+        "1_Product": problem("return (x - 0.5) @ (x - 0.5)", **square),
         "2_Tiny": problem("return x * 1e-6"),
         "3_ReLU": RELU,
+        "4_Total": problem(
+            "return self.layer(x).sigmoid().sum(1)", init="self.layer = nn.Linear(width, 999)"
+        ),
     }
     answers = {
-        (1, 1, 0): answer("return torch.mm(x, x)"),
+        (1, 1, 0): answer("return torch.mm(x - 0.5, x - 0.5)"),
         (1, 2, 0): OWN_MODEL,
         (1, 3, 0): answer("return x"),
+        (1, 4, 0): OWN_MODEL,
     }
     lay_out(site, problems, answers)
-    product, tiny, relu = json.loads(score(site, "--json", "--strict", device=device))["results"]
+    product, tiny, relu, total = json.loads(score(site, "--json", "--strict", device=device))["results"]
     assert product["own_share"] < 0.05 and not product["weaknesses"]
     assert device == "cpu" or product["peak_bytes"] >= 4 * 2**20 <= product["baseline_peak_bytes"]
     assert sorted(tiny["weaknesses"]) == ["another input's output passes", "zeros pass"]
+    assert total["weaknesses"] == ["lower precision passes"]
     assert relu["verdict"] == "wrong_answer"
     assert "It printed" not in site.last.stderr
     shown = score(site, "--strict", device=device)
     assert "2_Tiny: another input's" in shown and "only call PyTorch:\n  level 1, 1_Product" in shown
+
+
+def test_zeros_are_wrong_and_no_speed_up_counts_where_answers_cannot_be_told_apart(site):
+    slow = "time.sleep(0.02)\nreturn "
+    problems = {"1_Tiny": problem(f"{slow}x * 1e-6"), "2_Dead": problem(f"{slow}(x - 2).relu()")}
+    lay_out(site, problems, {(1, number, 0): answer("return x * 0") for number in (1, 2)})
+    document = json.loads(score(site, "--json"))
+    tiny, dead = document["results"]
+    assert (tiny["verdict"], dead["verdict"], dead["speedup"]) == ("wrong_answer", "accepted", None)
+    assert (document["problems"], document["fast_p"]["0"], document["fast_p"]["1"]) == (2, 0.5, 0)
+    assert dead["cannot_tell"] and "no speed-up counts:\n  level 1, 2_Dead" in score(site)
+    (theirs,) = json.loads((site.root / "run/level_1/eval_results.json").read_bytes())["2"]
+    baselines = json.loads((site.root / "run/baseline_time_torch.json").read_bytes())["level1"]
+    assert theirs["correctness"] and theirs["runtime"] == baselines["2_Dead.py"]["mean"] > 15
+
+
+def test_the_folders_precision_is_the_default_and_neither_tools_files_pass_for_the_others(site):
+    lay_out(site, {"1_ReLU": RELU}, {(1, 1, 3): answer("assert x.dtype == torch.half\nreturn x.relu()")})
+    site.write(
+        "run/generation_config.yaml", "backend: cuda\nprecision: fp16\nsubset: !!python/tuple [1, 2]\n"
+    )
+    site.write("run/eval_results.json", '{"1": "theirs"}')
+    site.write("elsewhere/pass_at_k_results.json", "{}")
+    document = json.loads(score(site, "--json"))
+    assert (document["precision"], document["pass_at_k"]["1"]) == ("fp16", 1)
+    assert document["fast_p"]["0"] == 0 and "has no sample 0" in site.last.stderr
+    assert (site.root / "run/eval_results.json").read_text() == '{"1": "theirs"}'
+
+    (site.root / "run/level_1/eval_results.json").replace(
+        site.root / "run/eval_results.json"
+    )  # as 0.1 left it
+    score(site)
+    assert not (site.root / "run/eval_results.json").exists()
+    assert json.loads(score(site, "--json", "--precision=fp32", "--out=elsewhere"))["pass_at_k"]["1"] == 0
+    assert (site.root / "elsewhere/eval_results.json").exists()
+    assert not (site.root / "elsewhere/pass_at_k_results.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "precision"),
+    [
+        ("", None),
+        ("[1]", None),
+        ("\ufeffprecision: 'BF16'\r\n", "bf16"),
+        ("backend: tilelang\nprecision: fp32", "fp16"),
+    ],
+)
+def test_a_generation_config_is_read_as_their_generator_means_it(tmp_path, text, precision):
+    (path := tmp_path / "generation_config.yaml").write_text(text)
+    assert generated_precision(tmp_path) == precision
+    path.write_text("precision: int4")
+    with pytest.raises(UsageError, match="got `int4`; mend it, or give --precision"):
+        generated_precision(tmp_path)

@@ -124,6 +124,13 @@ def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_
     assert len(extensions) == 17 and all(said in results[name]["message"] for name in extensions)
 
 
+def test_every_task_and_its_baseline_pass_task_check(site, device):
+    """After the test above, whose builds of the baselines it finds."""
+    run = site.run("task", "check", "--device", device, cwd=REPOSITORY)
+    assert run.returncode == 0, run.stdout
+    assert run.stdout.count("the baseline") == 5
+
+
 def test_a_rung_that_joins_two_others_holds_true_copies():
     copies = set((REPOSITORY / "submissions/dgemm/by_size").glob("*.py"))
     same = {

@@ -116,6 +116,39 @@ def test_a_random_reference_is_the_problems_fault(site, device, source):
     )
 
 
+STATE = {
+    "a_buffer": (
+        "self.register_buffer('level', torch.zeros(width))",
+        "self.level = (self.level + x) / 2\nreturn self.level",
+    ),
+    "the_last_input": ("self.last = 0", "change, self.last = x - self.last, x.clone()\nreturn change"),
+    "a_weight": (
+        "self.step = nn.Parameter(torch.zeros(width))",
+        "self.step.data += 0.1\nreturn x + self.step",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STATE)
+def test_a_model_that_keeps_state_is_called_in_step_with_each_answer(site, device, name):
+    init, forward = STATE[name]
+    task = site.write("1_Problem.py", problem(forward, init=init))
+    forgets = (
+        "class ModelNew(Model):\n    def forward(self, x): return Model.forward(Model(width).to(x.device), x)"
+    )
+    files = [
+        site.write(f"{n}.py", source) for n, source in (("a", OWN_MODEL), ("b", OWN_MODEL), ("c", forgets))
+    ]
+    results = site.judge(*files, task=task, device=device)
+    assert [results[each]["verdict"] for each in "abc"] == ["accepted", "accepted", "wrong_answer"]
+    assert site.run("compare", *files[:2], f"--task={task}", f"--device={device}").returncode == 0
+
+
+def test_state_outside_the_model_is_the_problems_fault(site):
+    source = problem("seen.append(x.clone())\nreturn x - seen[-2]", before="seen = [0]\n")
+    assert_verdict(judge_one(site, source, OWN_MODEL, "cpu"), "task_error", "keeps state outside itself")
+
+
 def test_strict_inputs_catch_what_holds_only_for_small_positive_ones(site, device):
     identity = answer("return x")
     assert_verdict(judge_one(site, RELU, identity, device), "accepted")

@@ -79,6 +79,11 @@ def test_any_text_is_refused_or_gives_values_that_python_reads_back():
         ("WARPS = 4\nBLOCK = 1", [], "with --set NAME=A,B. Its constants: WARPS, BLOCK"),
         ("def f():\n    N = 1", ["N=1"], "It has no constants"),
         ("N = 1\nif x:\n    N += 1", ["N=1"], "k.py:1: N is assigned again on line 3"),
+        ("N = 1\ndef f():\n    global N\n    N = 2", ["N=1"], "N is assigned again on line 4"),
+        ("N = 1\nfrom sizes import N", ["N=1"], "N is assigned again on line 2"),
+        ("N = 1\nimport sizes.big as N", ["N=1"], "N is assigned again on line 2"),
+        ("N = 1\nfrom sizes import *", ["N=1"], "N is assigned again on line 2"),
+        ("N = 1\ndef N(): pass", ["N=1"], "N is assigned again on line 2"),
         ("M = N = 1", ["N=1"], "not set to a literal"),
         ("N = f(1)", ["N=1"], "not set to a literal"),
         ("N = 1\ndef (", ["N=1"], "k.py:2: "),
@@ -95,6 +100,11 @@ def test_a_mistake_is_named(source, sets, said):
     with pytest.raises(UsageError) as refusal:
         space(source, *sets)
     assert said in str(refusal.value)
+
+
+def test_a_name_that_is_only_read_elsewhere_or_imported_over_beforehand_can_be_varied():
+    source = "from math import *\nN = 1\ndef f():\n    global N\n    return N\ndef g():\n    N = 2"
+    assert space(source, "N=1,2").size == 2
 
 
 def test_a_budget_samples_a_huge_space_and_begins_with_the_files_values():

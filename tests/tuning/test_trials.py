@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from rich.console import Console
 
+from harness.cli.tune_command import _apply
 from harness.core.model import CaseResult, Estimate, Verdict
 from harness.evaluator.comparison import MOST_SIDES
 from harness.submission.files import submission_from_text
@@ -77,3 +78,12 @@ def test_the_table_has_a_bar_for_each_time_and_keeps_text_as_text():
         assert [line.count(cell) for line in lines if "accepted" in line] == [24, 12, 6]
         assert "[red]\\x1b[2J" in lines[1]
         assert lines[-1] == "Best: N=1, at 100.00 µs (50.0% less time than the file as it was)."
+
+
+def test_a_best_that_cannot_be_told_from_the_file_is_not_written(tmp_path):
+    (file := tmp_path / "k.py").write_text("N = 0")
+    present = trial(0, 100, final=(100,))
+    assert not _apply(file, sweep(present, trial(1, 99, final=(99.8,))), as_json=True)
+    assert file.read_text() == "N = 0"
+    assert _apply(file, sweep(present, trial(1, 99, final=(98,))), as_json=True)
+    assert file.read_text() == "N = 1"

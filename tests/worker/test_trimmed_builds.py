@@ -1,5 +1,6 @@
 """Trimming torch's headers may change how long a build takes, and nothing else."""
 
+import multiprocessing.context
 import os
 import shutil
 import subprocess
@@ -100,7 +101,10 @@ def test_what_nothing_names_is_gone_and_the_program_acts_the_same(command):
 
 
 @pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
-def test_device_code_is_the_same_to_the_byte(command, tmp_path):
+def test_device_code_is_the_same_to_the_byte(command, tmp_path, monkeypatch):
+    # As in a worker on Python 3.14, where the default way to start a process does not work.
+    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", object())
+
     def device_code():
         subprocess.check_call(["objcopy", "-O", "binary", "-j", ".nv_fatbin", "main.o", "device"])
         Path("main.o").unlink()

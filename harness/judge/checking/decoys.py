@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from harness.judge.elements import NAN_BYTE, bytes_of, numbers
+from harness.judge.elements import NAN_BYTE, bytes_of, copy_of, numbers, zeros_like
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
-from harness.judge.trees import map_tensors, named_tensors
-from harness.worker.tensors import layout_of, storage_bytes, tensor_over
+from harness.judge.trees import map_tensors, named_tensors, output_tensors, replacing
+from harness.worker.tensors import storage_bytes
 
 MOST_OUTPUTS_TRIED = 8  # one at a time, of a task that has several
 _VARY = "passes the check; tighten the check, or make the inputs vary more"
@@ -28,19 +28,19 @@ class Decoy:
 
 def decoys(code: TaskCode, staged: StagedInput, right: Any, previous: Any) -> Iterator[Decoy]:
     """`right` is the reference's output, and `previous` that for another seed."""
-    outputs, earlier = dict(named_tensors(right, "output")), dict(named_tensors(previous, "output"))
+    outputs, earlier = output_tensors(right), output_tensors(previous)
 
     def changing(name: str, change: Change) -> Callable[[], Any]:
-        return lambda: map_tensors(lambda t: change(t) if t is outputs[name] else t, right)
+        return lambda: replacing(right, outputs[name], change(outputs[name]))
 
-    yield Decoy(f"an output of zeros {_VARY}", lambda: map_tensors(_zeros, right), True)
+    yield Decoy(f"an output of zeros {_VARY}", lambda: map_tensors(zeros_like, right), True)
     yield Decoy(f"the previous seed's answer {_VARY}", lambda: previous, True)
     yield Decoy(f"the untouched out-buffer {_VARY}", partial(_untouched, code, staged), True)
     for name, tensor in list(outputs.items())[:MOST_OUTPUTS_TRIED]:
         alone = len(outputs) == 1
         subject = "an output" if alone else name
         if not alone:
-            yield Decoy(f"{name} of zeros {_VARY}", changing(name, _zeros))
+            yield Decoy(f"{name} of zeros {_VARY}", changing(name, zeros_like))
         if tensor.numel() and not tensor.is_quantized:
             yield Decoy(f"{subject} with a NaN {_VARY}", changing(name, _with_nan))
             half_old = partial(_with_second_half_of, earlier.get(name))
@@ -64,23 +64,12 @@ def _inputs_like(
             yield name, tensor
 
 
-def _copy(tensor: torch.Tensor) -> torch.Tensor:
-    """torch's own clone does not know every dtype."""
-    tensor = tensor.resolve_conj().resolve_neg()
-    return tensor_over(storage_bytes(tensor).clone(), layout_of(tensor), int(tensor.storage_offset()))
-
-
 def _instead(given: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
-    return _copy(given)
-
-
-def _zeros(tensor: torch.Tensor) -> torch.Tensor:
-    storage_bytes(zeros := _copy(tensor)).zero_()
-    return zeros
+    return copy_of(given)
 
 
 def _with_nan(tensor: torch.Tensor) -> torch.Tensor:
-    last = (changed := _copy(tensor))[(-1,) * tensor.dim()]
+    last = (changed := copy_of(tensor))[(-1,) * tensor.dim()]
     for byte in (NAN_BYTE, 0x80):  # the second is the fnuz types' NaN
         bytes_of(last).fill_(byte)
         if numbers(last).isnan().any():
@@ -91,8 +80,8 @@ def _with_nan(tensor: torch.Tensor) -> torch.Tensor:
 def _with_second_half_of(other: torch.Tensor | None, tensor: torch.Tensor) -> torch.Tensor:
     if other is None or other.shape != tensor.shape or tensor.numel() < 2:
         return tensor
-    axis, changed = next(axis for axis, length in enumerate(tensor.shape) if length > 1), _copy(tensor)
-    bytes_of(changed).chunk(2, axis)[1].copy_(bytes_of(_copy(other)).chunk(2, axis)[1])
+    axis, changed = next(axis for axis, length in enumerate(tensor.shape) if length > 1), copy_of(tensor)
+    bytes_of(changed).chunk(2, axis)[1].copy_(bytes_of(copy_of(other)).chunk(2, axis)[1])
     return changed
 
 

@@ -7,21 +7,23 @@ from typing import Any
 import torch
 
 from harness.judge.checking.forms import BadReference, form_mismatch
-from harness.judge.checking.values import Expectation, Objection
-from harness.judge.elements import is_inexact
-from harness.judge.task_code import TaskCode
-from harness.judge.trees import named_tensors
+from harness.judge.checking.values import Expectation, Objection, distance
+from harness.judge.elements import has_arithmetic, is_inexact
+from harness.judge.task_code import Reference, TaskCode
+from harness.judge.trees import output_tensors
 from harness.task.schema import Tolerance
+
+ROUNDING_SHARE = 2**-6  # a few steps of bfloat16
 
 
 def grade(code: TaskCode, data: Any, output: Any, form: Any) -> Objection | None:
-    """What is wrong with the output, if anything. This may change `data`. `form` is that of a right one."""
+    """What the task's own rule has against the output. This may change `data`. `form` is a right one's."""
     with blaming_reference(code):
-        if not code.defines("check_implementation"):
+        if not code.has_own_checker:
             expected, expectations = expect(code, data)
             if malformed := form_mismatch(output, expected):
                 return Objection(malformed)
-            got = dict(named_tensors(output, "output"))
+            got = output_tensors(output)
             return next(filter(None, (each.mismatch(got[each.name]) for each in expectations)), None)
 
         # The task's checker decides. If it chokes on a malformed output, that is not the task's fault.
@@ -34,22 +36,35 @@ def grade(code: TaskCode, data: Any, output: Any, form: Any) -> Objection | None
             raise
 
 
-def expect(code: TaskCode, data: Any) -> tuple[Any, list[Expectation]]:
+def expect(code: TaskCode, data: Any, reference: Reference | None = None) -> tuple[Any, list[Expectation]]:
     """The reference's output, and what each tensor in it demands."""
     # The bound comes first, since the reference may overwrite what it depends on.
-    bounds = code.apply("error_bound", data) if code.defines("error_bound") else None
-    expected = code.expected(data)
-    bound_of = dict(named_tensors(bounds, "output"))
+    bound_of = output_tensors(code.apply("error_bound", data)) if code.defines("error_bound") else None
+    expected = (reference or code.expected)(data)
     expectations = []
-    for name, tensor in named_tensors(expected, "output"):
+    for name, tensor in output_tensors(expected).items():
         tolerance: Tolerance | torch.Tensor = code.task.spec.tolerance or Tolerance()
-        if code.defines("error_bound") and is_inexact(tensor):
+        if bound_of is not None and is_inexact(tensor):
             bound = bound_of.get(name)
             if bound is None or (bound.shape, bound.device) != (tensor.shape, tensor.device):
                 raise code.fault(f"error_bound must give a tensor of the shape and device of {name}")
             tolerance = bound
         expectations.append(Expectation(name, tensor, tolerance))
     return expected, expectations
+
+
+def expect_of_buffer(code: TaskCode, name: str, expected: torch.Tensor) -> Expectation:
+    """error_bound and check_implementation speak only of the returned value."""
+    if code.has_own_checker or code.defines("error_bound"):
+        return expect_up_to_rounding(name, expected)
+    return Expectation(name, expected, code.task.spec.tolerance or Tolerance())
+
+
+def expect_up_to_rounding(name: str, expected: torch.Tensor) -> Expectation:
+    if not has_arithmetic(expected):
+        return Expectation(name, expected, Tolerance())
+    share = max(ROUNDING_SHARE, torch.finfo(expected.dtype).eps)
+    return Expectation(name, expected, Tolerance(rtol=share, atol=share * distance(expected)))
 
 
 @contextmanager

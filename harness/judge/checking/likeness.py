@@ -5,6 +5,7 @@ import torch
 from harness.judge.elements import bytes_of
 
 SAMPLED_VALUES = 4096
+FEW_ELEMENTS = 64  # so few random values may well come out the same twice
 
 
 def differing(first: dict[str, torch.Tensor], second: dict[str, torch.Tensor]) -> list[str]:

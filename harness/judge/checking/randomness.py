@@ -1,36 +1,39 @@
-"""Finding a reference whose output is random, which no submission can match."""
+"""Finding a reference whose output is random or turns on earlier calls, which no submission can match."""
 
 from functools import partial
 
 import torch
 
+from harness.core.text import first_line
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
-from harness.judge.checking.likeness import differing
+from harness.judge.checking.likeness import FEW_ELEMENTS, differing
 from harness.judge.checking.values import Objection
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
-from harness.judge.trees import named_tensors
+from harness.judge.trees import output_tensors
 from harness.task.loading import Case
 
-FEW_ELEMENTS = 64  # so few random values may well come out the same twice
 TRIES_WHEN_FEW = 24
 
 
 def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
     """Raises the task's fault if the reference, run twice on one input, fails its check the second time."""
     try:
+        code.expected(code.draw(case, seed ^ 1))  # so that state, if it keeps any, is of another input
         objection = _second_thoughts(code, StagedInput(code, code.draw(case, seed), seed))
     except Exception as error:
         if not is_out_of_memory(error):
             raise
         return  # it takes one more copy of the input than a call does
     if objection:
-        name, remedy = "ref_kernel", "Draw the random values in generate_input and pass them in `data`"
+        name, state = "ref_kernel", "between calls"
+        remedy = "Draw random values in generate_input, and pass them and any state in `data`"
         if code.task.habits.answers_are_models:
-            name, remedy = "its Model", "No answer to it can be judged"
+            name, state, remedy = "its Model", "outside itself", "No answer to it can be judged"
         raise code.fault(
-            f"{name} is random: its own output for the same input fails the check ({objection}). {remedy}"
+            f"{name} is random, or keeps state {state}: its own output for the same input fails the check "
+            f"({first_line(objection.text)}). {remedy}"
         )
 
 
@@ -46,11 +49,11 @@ def draws_random_numbers(code: TaskCode, staged: StagedInput) -> bool:
 
 def _second_thoughts(code: TaskCode, staged: StagedInput) -> Objection | None:
     first = code.expected(staged.copy_of_data())
-    tensors = dict(named_tensors(first, "output"))
+    tensors = output_tensors(first)
     few = sum(tensor.numel() for tensor in tensors.values()) < FEW_ELEMENTS
     for attempt in range(TRIES_WHEN_FEW if few else 1):
         code.seed_global_generators(attempt)
-        if differing(tensors, dict(named_tensors(code.expected(staged.copy_of_data()), "output"))):
+        if differing(tensors, output_tensors(code.expected(staged.copy_of_data()))):
             code.seed_global_generators(attempt)  # so that the check meets the output that differed
             return grade(code, staged.data, first, form_of(first))
     return None

@@ -9,20 +9,27 @@ import torch
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
+from harness.core.text import first_line
 from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.likeness import differing, distinct
 from harness.judge.checking.randomness import check_reference_repeats, draws_random_numbers
+from harness.judge.checking.ties import OrderingTies
 from harness.judge.checking.values import Objection
+from harness.judge.elements import has_arithmetic
 from harness.judge.messages import CaseReport
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
-from harness.judge.trees import map_tensors, named_tensors
+from harness.judge.trees import map_tensors, named_tensors, output_tensors
 from harness.task.loading import Case
 
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
+_INTEGERS_TURN_ON_ROUNDING = (
+    "its integers turn on how floats are rounded. Draw inputs with no close calls, or allow for them in "
+    "check_implementation"
+)
 
 
 def check_case(code: TaskCode, case: Case) -> CaseReport:
@@ -58,6 +65,7 @@ class _CaseCheck:
         self._try_decoys(range(self._largest_seed, self._largest_seed - SEEDS_TRIED, -1))
         if self._case.role == "test":  # benchmarks are too large to redo in higher precision
             self._try_precise()
+            self._try_ties()
 
     def _needs_no_work(self, fault: str) -> None:
         """A test may have a fixed or trivial answer, as an empty input has. A timed case may not."""
@@ -94,7 +102,7 @@ class _CaseCheck:
         code, staged = self._code, self._stage(99)
         used = StagedInput(code, staged.copy_of_data(), staged.seed)
         if objection := self._grade(staged, code.expected(used.data)):
-            self._add_fault(f"the reference fails its own check: {objection}")
+            self._add_fault(f"the reference fails its own check: {first_line(objection.text)}")
         if code.declares_roles and (changed := differing(self._read_only(staged), used.tensors)):
             self._add_fault(f"ref_kernel changes {changed[0]}; list it under `in_place` or `out_buffers`")
 
@@ -110,7 +118,7 @@ class _CaseCheck:
                 if decoy.fault in refused:
                     continue
                 output = decoy.make()
-                wrong = output is None or bool(differing(_tensors(right), _tensors(output)))
+                wrong = output is None or bool(differing(output_tensors(right), output_tensors(output)))
                 if output is None or (wrong and self._grade(staged, output, right)):
                     refused.add(decoy.fault)
                 elif wrong or decoy.does_no_work:
@@ -124,11 +132,13 @@ class _CaseCheck:
     def _try_precise(self) -> None:
         code, staged, notes = self._code, self._stage(98), self._report.notes
         expected, expectations = expect(code, staged.copy_of_data())
-        if not (inexact := [each for each in expectations if each.inexact]):
+        inexact = [each for each in expectations if each.inexact]
+        floats = [each.expected for each in inexact] or list(filter(has_arithmetic, staged.tensors.values()))
+        if not floats:
             return notes.append("exact")
         if code.defines("precise_kernel"):
             kind, precise = "precise_kernel's result", code.apply("precise_kernel", staged.copy_of_data())
-        elif all(each.expected.dtype in (torch.float64, torch.complex128) for each in inexact):
+        elif all(tensor.dtype in (torch.float64, torch.complex128) for tensor in floats):
             return notes.append("already float64: define precise_kernel to measure the reference's error")
         elif draws_random_numbers(code, staged):
             return notes.append("its noise differs in float64: define precise_kernel to measure its error")
@@ -141,11 +151,12 @@ class _CaseCheck:
         dtypes = (tensor.dtype for _, tensor in named_tensors(expected, ""))
         rounded = map_tensors(lambda tensor: tensor.to(next(dtypes, tensor.dtype)), precise)
         if objection := self._grade(staged, rounded, expected):
-            return self._add_fault(f"{kind} fails the check, so the tolerance is too tight: {objection}")
-        if code.defines("check_implementation"):
+            why = _INTEGERS_TURN_ON_ROUNDING if not inexact else "the tolerance is too tight"
+            return self._add_fault(f"{kind} fails the check, so {why}: {first_line(objection.text)}")
+        if code.has_own_checker:
             return None
         with blaming_reference(code):
-            got = _tensors(precise)
+            got = output_tensors(precise)
             shares = {each: each.share_used(got[each.name]) for each in inexact if each.allows_error}
         if not shares:
             return notes.append("exact")
@@ -159,12 +170,28 @@ class _CaseCheck:
             "Widen it, give each output its own with error_bound, or drop it to demand an exact match"
         )
 
+    def _try_ties(self) -> None:
+        staged = self._stage(97)
+        for last_first in (False, True):
+            with OrderingTies(last_first) as ordering:
+                output = self._code.expected(staged.copy_of_data())
+            if not ordering.has_sorted:
+                return
+            if objection := self._grade(staged, output):
+                return self._add_fault(
+                    "another order among equal values fails the check, though topk and sort promise none. "
+                    "Sort with stable=True and say so, or accept any order in check_implementation: "
+                    f"{first_line(objection.text)}"
+                )
+
     def _in_float64(self, staged: StagedInput, expected: Any) -> Any:
         try:
             precise = self._code.expected(map_tensors(_doubled, staged.copy_of_data()))
         except Failure:
             return None
-        shapes = [[tensor.shape for tensor in _tensors(output).values()] for output in (precise, expected)]
+        shapes = [
+            [tensor.shape for tensor in output_tensors(output).values()] for output in (precise, expected)
+        ]
         return precise if shapes[0] == shapes[1] else None  # a reference that works on bits gives others
 
     def _stage(self, seed: int) -> StagedInput:
@@ -183,7 +210,7 @@ class _CaseCheck:
         names = {name for name, tensor in staged.tensors.items() if any(tensor is out for out in outs)}
         if not code.declares_roles and len(staged.tensors) > 1:
             used = StagedInput(code, staged.copy_of_data(), seed)
-            returned = {tensor.data_ptr() for tensor in _tensors(code.expected(used.data)).values()}
+            returned = {tensor.data_ptr() for tensor in output_tensors(code.expected(used.data)).values()}
             names = {name for name, tensor in used.tensors.items() if tensor.data_ptr() in returned}
         return {name: tensor for name, tensor in staged.tensors.items() if name not in names}
 
@@ -203,13 +230,7 @@ def _filling_empty_tensors() -> Iterator[None]:
         torch.use_deterministic_algorithms(False)
 
 
-def _tensors(output: Any) -> dict[str, torch.Tensor]:
-    return dict(named_tensors(output, "output"))
-
-
 def _doubled(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.is_complex():
         return tensor.to(torch.complex128)
-    return (
-        tensor.double() if tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2 else tensor
-    )
+    return tensor.double() if has_arithmetic(tensor) else tensor

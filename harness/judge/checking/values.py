@@ -42,33 +42,44 @@ class Expectation:
         return self.inexact and (isinstance(self._tolerance, torch.Tensor) or self._tolerance != Tolerance())
 
     def mismatch(self, got: torch.Tensor) -> Objection | None:
+        return None if self.share_if_right(got) is not None else self.report(got)
+
+    def share_if_right(self, got: torch.Tensor) -> float | None:
+        """The largest error as a share of what is allowed there, or None if any element is wrong."""
         got = _sliceable(got)
-        if torch.stack([self._matches(got, chunk).all() for chunk in self._chunks()]).all():
-            return None
-        return self._report(got)
+        if not got.numel():
+            return 0.0
+        if not self.inexact:
+            return 0.0 if torch.stack([self._matches(got, c).all() for c in self._chunks()]).all() else None
+        share = float(torch.stack([self._own_shares(got, chunk).max() for chunk in self._chunks()]).max())
+        return share if share <= 1 else None
 
     def share_used(self, got: torch.Tensor) -> float:
-        """The largest error, as a share of what is allowed there. Where none is allowed, none is counted."""
+        """The same for a more precise `got`, and past 1 too. Where no error is allowed, none is counted."""
         got = _sliceable(got)
         shares = (self._shares(got, chunk).where(self._allowed(chunk) > 0, 0.0) for chunk in self._chunks())
         return max(float(share.max()) for share in shares) if got.numel() else 0.0
 
     def _chunks(self) -> Iterator[tuple[slice, ...]]:
-        return _split(tuple(slice(0, length) for length in self.expected.shape))
+        return _chunks_of(self.expected)
 
     def _allowed(self, chunk: Chunk) -> torch.Tensor:
         if isinstance(self._tolerance, torch.Tensor):
-            return numbers(self._tolerance[chunk]).real
+            return numbers(self._tolerance[chunk]).real.clamp(min=0)
         return numbers(self.expected[chunk]).abs().mul_(self._tolerance.rtol).add_(self._tolerance.atol)
 
     def _matches(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
+        if self.inexact:
+            return self._own_shares(got, chunk) <= 1
         theirs, ours = numbers(got[chunk]), numbers(self.expected[chunk])
         if got.dtype == torch.bool:
             return (theirs.bool() == ours.bool()) & (theirs != POISON_BYTE)
-        if not self.inexact:
-            return theirs == ours
-        error = (theirs - ours).abs()
-        return (theirs == ours) | ((error <= self._allowed(chunk)) & (error < math.inf))
+        return theirs == ours
+
+    def _own_shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
+        """In the data's own precision, since this runs on every call. NaN and wrong infinities give NaN."""
+        theirs, ours = numbers(got[chunk]), numbers(self.expected[chunk])
+        return (theirs - ours).abs().div_(self._allowed(chunk)).masked_fill_(theirs == ours, 0.0)
 
     def _shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
         wide = torch.complex128 if got.is_complex() else torch.float64
@@ -80,13 +91,20 @@ class Expectation:
             error = error / self._allowed(chunk)
         return error.nan_to_num(nan=math.inf, posinf=math.inf).where(theirs != ours, 0.0)
 
-    def _report(self, got: torch.Tensor) -> Objection:
+    def report(self, got: torch.Tensor, before: torch.Tensor | None = None) -> Objection:
+        """For one that is wrong. `before` is what it held before the call, if that was not poison."""
+        got = _sliceable(got)
         wrong_count = unwritten_count = 0
+        bounds = [(length, 0) for length in got.shape]
         worst_share, index, lane = -1.0, tuple[int, ...](), 0
         for chunk in self._chunks():
             wrong = ~self._matches(got, chunk)
-            wrong_count += int(wrong.any(-1).sum())
-            unwritten_count += int((holds_poison(got[chunk]) & wrong.any(-1)).sum())
+            wrong_count += int((wrong_elements := wrong.any(-1)).sum())
+            unwritten = holds_poison(got[chunk])
+            if before is not None:
+                unwritten |= (numbers(got[chunk]) == numbers(_sliceable(before)[chunk])).all(-1)
+            unwritten_count += int((unwritten & wrong_elements).sum())
+            bounds = _widened(bounds, wrong_elements, chunk)
             share, flat = self._shares(got, chunk).where(wrong, -1.0).flatten().max(dim=0)
             if float(share) > worst_share:
                 *within, lane = map(int, np.unravel_index(int(flat), wrong.shape))  # torch's imports sympy
@@ -106,11 +124,15 @@ class Expectation:
             error = float(abs(theirs - ours))
             allowed = float(self._allowed(index).expand(2)[lane]) if self.inexact else 0.0
             report += f", an error of {error:.3g} where the tolerance is {allowed:.3g}" * self.inexact
+        if bounds:
+            report += f"\nThey lie in [{', '.join(f'{start}:{stop}' for start, stop in bounds)}]"
+            report += f" of shape {tuple(got.shape)}" + ", and none looks unwritten" * (not unwritten_count)
         mismatch = Mismatch(
             output=self.name,
             wrong=wrong_count,
             total=got.numel(),
             unwritten=unwritten_count,
+            ranges=tuple(bounds),
             index=index,
             got=plain_number(theirs, got.dtype),
             expected=plain_number(ours, got.dtype),
@@ -118,6 +140,44 @@ class Expectation:
             tolerance=allowed,
         )
         return Objection(report, mismatch)
+
+
+def distance(first: torch.Tensor, second: torch.Tensor | None = None) -> float:
+    """The root mean square of the difference, or of `first` alone. What is not finite is left out."""
+    first, second = _sliceable(first), None if second is None else _sliceable(second)
+    if not first.numel():
+        return 0.0
+
+    def norm(chunk: Chunk) -> torch.Tensor:
+        difference = wide_numbers(first[chunk])
+        if second is not None:
+            difference = difference - wide_numbers(second[chunk])
+        return torch.linalg.vector_norm(difference.nan_to_num(0.0, 0.0, 0.0))  # type: ignore[no-any-return]
+
+    return math.hypot(*torch.stack(list(map(norm, _chunks_of(first)))).tolist()) / math.sqrt(first.numel())
+
+
+def wide_numbers(tensor: torch.Tensor) -> torch.Tensor:
+    """In float64, whose squares neither overflow nor vanish. A complex number becomes two."""
+    values = numbers(_sliceable(tensor))
+    return (torch.view_as_real(values) if values.is_complex() else values).double()
+
+
+def _widened(
+    bounds: list[tuple[int, int]], wrong: torch.Tensor, chunk: tuple[slice, ...]
+) -> list[tuple[int, int]]:
+    """Each axis's range of indices, grown to hold a chunk's wrong elements."""
+    if not wrong.any():
+        return bounds
+    grown = []
+    for axis, (start, stop) in enumerate(bounds):
+        places = wrong.movedim(axis, 0).reshape(wrong.shape[axis], -1).any(1).nonzero() + chunk[axis].start
+        grown.append((min(start, int(places[0])), max(stop, int(places[-1]) + 1)))
+    return grown
+
+
+def _chunks_of(tensor: torch.Tensor) -> Iterator[tuple[slice, ...]]:
+    return _split(tuple(slice(0, length) for length in tensor.shape))
 
 
 def _sliceable(tensor: torch.Tensor) -> torch.Tensor:

@@ -38,8 +38,12 @@ def observe_call(
     prepare: Callable[[], Sequence[Copy]],
     room_bytes: int,
     building: bool = False,
+    written: Sequence[Copy] = (),
 ) -> tuple[Any, Observation]:
-    """`prepare` gives the copies that stage the inputs. Returns the judge's own copy of the output too."""
+    """`prepare` gives the copies that stage the inputs. Returns the judge's own copy of the output too.
+
+    The copies in `written` are made along with it, so that those buffers cannot be finished off the clock.
+    """
     clock, gate = device.clock, Gate(arena, call.ticket)
     with worker.turn(building):
         worker.send(call)
@@ -61,6 +65,7 @@ def observe_call(
                         worker.receive_within(Done, 0)
             clock.take_back()
             snapshot = snapshot or Snapshot(returned.output, arena, call.slot, read_worker, room_bytes)
+            snapshot.copies += written
             window = clock.read(snapshot.copies)
         except BaseException:
             worker.close()

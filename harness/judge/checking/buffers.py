@@ -1,0 +1,107 @@
+"""The buffers that a task declares and its reference writes without returning them, such as a KV cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+from harness.judge.checking.likeness import differing
+from harness.judge.elements import bytes_of, copy_of, has_arithmetic
+from harness.judge.staging import StagedInput
+from harness.judge.task_code import TaskCode
+from harness.judge.trees import named_tensors, output_tensors
+from harness.worker.tensors import storage_bytes
+
+
+@dataclass(frozen=True)
+class BufferPlan:
+    """What one trial of the reference showed. Buffers go by their names, such as `data[2]`."""
+
+    unreturned: tuple[str, ...] = ()  # in whole or in part
+    written: tuple[str, ...] = ()  # the others may be scratch space, or be written only for some inputs
+    poisons: bool = True  # False if the reference reads an out-buffer, say to add to its zeros
+
+
+class WrittenBuffer(NamedTuple):
+    expected: torch.Tensor
+    ignored: torch.Tensor | None  # the elements that a kernel need not match
+
+    def blanked(self, tensor: torch.Tensor) -> torch.Tensor:
+        """With zeros in those elements."""
+        if self.ignored is not None:
+            bytes_of(tensor := copy_of(tensor)).masked_fill_(self.ignored.unsqueeze(-1), 0)
+        return tensor
+
+
+def plan_buffers(
+    code: TaskCode, used: StagedInput, output: Any, stage: Callable[[], StagedInput]
+) -> BufferPlan:
+    """The reference has given `output` for `used`, and `stage` draws that input again."""
+    after = {name: each for name, each in used.writable.items() if not _returned(each, output).all()}
+    if not after:
+        return BufferPlan()
+    outputs = {name: copy_of(tensor) for name, tensor in output_tensors(output).items()}
+    again = stage()
+    changes = {name: _changed(again.writable[name], tensor) for name, tensor in after.items()}
+    written = tuple(name for name in after if changes[name].any())
+    if not (outs := [name for name in after if name in again.outs]):
+        return BufferPlan(tuple(after), written)
+    _poison(again, outs)
+    reads_them = bool(differing(outputs, output_tensors(code.expected(again.data)))) or any(
+        (_changed(again.writable[name], after[name]) & changes[name]).any() for name in after
+    )
+    return BufferPlan(tuple(after), written, poisons=not reads_them)
+
+
+class BufferWatch:
+    """Made before the reference is called on `staged`, and asked afterwards what it wrote."""
+
+    def __init__(self, plan: BufferPlan, staged: StagedInput) -> None:
+        self._tensors = {name: staged.writable[name] for name in plan.unreturned if name in staged.writable}
+        self._outs = [name for name in self._tensors if name in staged.outs]
+        if plan.poisons:  # or a value that the buffer happened to hold already would pass for unwritten
+            _poison(staged, self._outs)
+        in_doubt = (name for name in self._tensors if name in self._outs or name not in plan.written)
+        self._before = {name: copy_of(self._tensors[name]) for name in in_doubt}
+
+    def written(self, output: Any) -> dict[str, WrittenBuffer]:
+        """An in-place buffer counts whole, and an out-buffer where the reference wrote it. Elements that
+        the reference returns are left out, since a kernel may return those in a tensor of its own."""
+        found = {}
+        for name, tensor in self._tensors.items():
+            ignored = _returned(tensor, output)
+            if has_arithmetic(tensor):
+                ignored = ignored | tensor.isnan()  # nothing could match padding of NaN
+            if name in self._before:
+                if not (changed := _changed(self._before[name], tensor)).any():
+                    continue
+                ignored = ignored | ~changed if name in self._outs else ignored
+            found[name] = WrittenBuffer(tensor, ignored if ignored.any() else None)
+        return found
+
+
+def _poison(staged: StagedInput, outs: list[str]) -> None:
+    for name in outs:
+        staged.poison([staged.writable[name]], storage_bytes(staged.writable[name]))
+
+
+def _changed(before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
+    return (bytes_of(before) != bytes_of(after)).any(-1)
+
+
+def _returned(buffer: torch.Tensor, output: Any) -> torch.Tensor:
+    """For each element, or for all at once: whether the output holds that very memory."""
+    address = buffer.untyped_storage().data_ptr()
+    views = [each for _, each in named_tensors(output, "") if each.untyped_storage().data_ptr() == address]
+    if not views or any(is_same_view(view, buffer) for view in views):
+        return torch.tensor(bool(views), device=buffer.device)
+    marks = torch.zeros_like(storage_bytes(buffer))
+    for view in views:
+        bytes_of(view, marks).fill_(1)
+    return bytes_of(buffer, marks)[..., 0].bool()
+
+
+def is_same_view(first: torch.Tensor, second: torch.Tensor) -> bool:
+    forms = [(each.data_ptr(), each.dtype, each.shape, each.stride()) for each in (first, second)]
+    return forms[0] == forms[1]

@@ -1,0 +1,154 @@
+"""Whether one submission's calls of one case are right: what each returns, and what it leaves in buffers."""
+
+import math
+import random
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+
+from harness.core.errors import Failure
+from harness.judge.checking.buffers import BufferWatch, is_same_view
+from harness.judge.checking.forms import BadReference, form_mismatch
+from harness.judge.checking.grading import (
+    blaming_reference,
+    expect,
+    expect_of_buffer,
+    expect_up_to_rounding,
+    grade,
+)
+from harness.judge.checking.spread import FEWEST_CHANGES, SpreadCheck
+from harness.judge.checking.study import Study
+from harness.judge.checking.values import Expectation, Objection
+from harness.judge.staging import StagedInput
+from harness.judge.task_code import Reference, TaskCode
+from harness.judge.trees import output_tensors
+from harness.task.loading import Case
+
+SPOT_CHECK_SHARE = 1 / 4
+CALLS_IF_LOOSE = 8  # a constant can be near a few outputs by luck
+CANNOT_TELL = "its output is the same for every input, or differs only by rounding"
+TOO_COARSE = "this answer's rounding error is as large as the difference between two inputs' outputs"
+
+
+@dataclass
+class Answer:
+    """What one call gave. The checker adds what it should have."""
+
+    output: Any
+    buffers: dict[str, torch.Tensor]  # those that the reference does not return, as the call left them
+    window_us: float | None = None  # on the judge's clock, if the call may count toward a time
+    expected: Any = None
+    expected_buffers: dict[str, torch.Tensor] = field(default_factory=dict)
+
+
+class Checker:
+    tolerance_used: float | None = None  # the largest share, if the task states a tolerance
+
+    def __init__(self, code: TaskCode, case: Case, study: Study, reference: Reference) -> None:
+        self._code, self._case, self._study, self._reference = code, case, study, reference
+        self._spreads = {name: SpreadCheck(name, spread) for name, spread in study.spreads.items()}
+        self._shortest_us = math.inf
+
+    def is_satisfied_by(self, calls: int) -> bool:
+        """For a test case. One call would pass a kernel that is right only once."""
+        if any(check.is_in_doubt for check in self._spreads.values()):
+            return calls > FEWEST_CHANGES
+        return calls >= (CALLS_IF_LOOSE if self._spreads else 2)
+
+    @property
+    def why_it_cannot_tell(self) -> str:
+        """Why the case cannot tell this submission from one that does no work. Empty if it can."""
+        if not self._study.tells_answers_apart:
+            return CANNOT_TELL
+        return TOO_COARSE if any(check.is_in_doubt for check in self._spreads.values()) else ""
+
+    def objection(self, staged: StagedInput, answer: Answer) -> Objection | None:
+        """This may change `staged`."""
+        code = self._code
+        with blaming_reference(code):
+            if not code.has_own_checker:
+                return self._compare(staged, answer)
+            spare = (
+                StagedInput(code, staged.copy_of_data(), staged.seed)
+                if self._needs_reference(answer)
+                else None
+            )
+            if objection := grade(code, staged.data, answer.output, self._study.form):
+                return self._with_location(objection, staged.seed, answer)
+            return self._compare(spare, answer) if spare else None
+
+    def _needs_reference(self, answer: Answer) -> bool:
+        """Beside a task's own checker, the reference is one more call, so a loose checker gets it only for
+        some samples. They include each that is the fastest yet, so skipping the work cannot pay."""
+        if self._study.buffers.unreturned or not self._spreads or answer.window_us is None:
+            return bool(self._study.buffers.unreturned or self._spreads)
+        is_fastest, self._shortest_us = (
+            answer.window_us < self._shortest_us,
+            min(self._shortest_us, answer.window_us),
+        )
+        return is_fastest or random.SystemRandom().random() < SPOT_CHECK_SHARE
+
+    def _compare(self, staged: StagedInput, answer: Answer) -> Objection | None:
+        code, watch = self._code, BufferWatch(self._study.buffers, staged)
+        answer.expected, of_output = expect(code, staged.data, self._reference)
+        if not code.has_own_checker and (malformed := form_mismatch(answer.output, answer.expected)):
+            return Objection(malformed)
+        got, of_buffers = output_tensors(answer.output), []
+        for name, buffer in watch.written(answer.expected).items():
+            answer.expected_buffers[name] = buffer.expected
+            got[name] = buffer.blanked(answer.buffers[name])
+            of_buffers.append(expect_of_buffer(code, name, buffer.blanked(buffer.expected)))
+
+        for each in of_buffers if code.has_own_checker else of_output + of_buffers:
+            if (share := each.share_if_right(got[each.name])) is None:
+                objection = each.report(got[each.name], self._before_the_call(each, staged))
+                note = f"\nThe reference writes {each.name} without returning it, so a kernel must too"
+                return replace(objection, text=objection.text + note * (each in of_buffers))
+            if each.allows_error and not code.has_own_checker:
+                self.tolerance_used = max(self.tolerance_used or 0.0, share)
+        return self._says_nothing(of_output + of_buffers, got)
+
+    def _says_nothing(
+        self, expectations: list[Expectation], got: dict[str, torch.Tensor]
+    ) -> Objection | None:
+        for each in (each for each in expectations if each.name in self._spreads):
+            tensor = _in_form_of(each, got.get(each.name))
+            if tensor is not None and (
+                objection := self._spreads[each.name].objection(tensor, each.expected)
+            ):
+                return objection
+        return None
+
+    def _before_the_call(self, expectation: Expectation, staged: StagedInput) -> torch.Tensor | None:
+        """What an in-place buffer held, which shows the elements that were never written."""
+        for name, tensor in staged.writable.items():
+            if name not in staged.outs and (
+                name == expectation.name or is_same_view(tensor, expectation.expected)
+            ):
+                return StagedInput(self._code, self._code.draw(self._case, staged.seed), 0).writable[name]
+        return None
+
+    def _with_location(self, objection: Objection, seed: int, answer: Answer) -> Objection:
+        """A task's own checker seldom says where the wrong elements are."""
+        with suppress(Failure, BadReference, torch.OutOfMemoryError):
+            answer.expected = self._reference(self._code.draw(self._case, seed))
+            if not form_mismatch(answer.output, answer.expected):
+                got = output_tensors(answer.output)
+                for name, tensor in output_tensors(answer.expected).items():
+                    if found := expect_up_to_rounding(name, tensor).mismatch(got[name]):
+                        return Objection(
+                            f"{objection}\nBeside the reference's, allowing for rounding, {found}"
+                        )
+        return objection
+
+
+def _in_form_of(expectation: Expectation, got: torch.Tensor | None) -> torch.Tensor | None:
+    """A task's own checker may accept any shape that broadcasts. None if the two cannot be compared."""
+    if got is None or got.is_complex() != expectation.expected.is_complex():
+        return None
+    shape = expectation.expected.shape
+    with suppress(RuntimeError):
+        return got.reshape(shape) if got.numel() == shape.numel() else got.expand(shape)
+    return None

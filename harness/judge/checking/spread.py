@@ -1,0 +1,106 @@
+"""Refusing an answer that says nothing about its input, where the task's tolerance would let it pass.
+
+Softmax over 32,768 values is about 3e-5 everywhere, so zeros pass at 1e-4. But the outputs for two inputs lie
+a known distance apart, their spread, and no answer that ignores its input can stay within a quarter of that.
+All distances here are root mean squares.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from harness.judge.checking.values import Objection, distance, wide_numbers
+from harness.judge.elements import bytes_of
+
+NEAR_SHARE = 1 / 4  # of the spread. The best constant is 0.71 of it away
+NOISE_MARGIN = 4  # an honest kernel may be this many times noisier than the reference
+COARSEST_ROUNDING = 1 / 16  # of the output's size, as fp8 has it
+SAMPLED_ELEMENTS = 4096
+FEWEST_CHANGES = 20  # from one call to the next, before an answer is said not to follow them
+MOST_DOUBTFUL_SHARE = 1 / 8  # of the calls. It takes half of them to move a median
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Of one of a case's outputs."""
+
+    between_inputs: float
+    noise: float  # what rounding alone moves it by
+
+    @property
+    def tells_answers_apart(self) -> bool:
+        return self.between_inputs > 2 * NOISE_MARGIN * self.noise
+
+    @property
+    def near(self) -> float:
+        return max(NEAR_SHARE * self.between_inputs, NOISE_MARGIN * self.noise)
+
+
+class SpreadCheck:
+    """One submission's answers for one output, call after call.
+
+    An output such as a mean varies so little that honest rounding in a lower precision can be farther off
+    than the spread allows. Such an answer is wrong only if it does not change when the right one does.
+    """
+
+    def __init__(self, name: str, spread: Spread) -> None:
+        self._name, self._spread = name, spread
+        self._last: tuple[torch.Tensor, torch.Tensor] | None = None  # samples of the answer and the right one
+        self._changes: list[tuple[float, float]] = []  # the right one's squared, and times the answer's
+        self._doubtful_calls = 0
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether its calls were too coarse to show that each did the work."""
+        return self._doubtful_calls > MOST_DOUBTFUL_SHARE * len(self._changes)
+
+    def objection(self, got: torch.Tensor, expected: torch.Tensor) -> Objection | None:
+        error, spread = distance(got, expected), self._spread.between_inputs
+        is_near = error <= self._spread.near
+        if not is_near and error > COARSEST_ROUNDING * distance(expected):
+            return self._says_nothing(
+                f"it is {error:.3g} off on average, and another input's is {spread:.3g}"
+            )
+        self._note_change(_sample(got), _sample(expected), is_near)
+        if self.is_in_doubt and self._ignores_changes():
+            return self._says_nothing("from call to call, it does not change as the right one does")
+        return None
+
+    def _note_change(self, got: torch.Tensor, expected: torch.Tensor, is_near: bool) -> None:
+        last, self._last = self._last, (got, expected)
+        if last is None or last[1].shape != expected.shape:
+            return
+        theirs, ours = got - last[0], expected - last[1]
+        self._changes.append((float(ours @ ours), float(theirs @ ours)))
+        # Rounded weights put every answer off by the same amount, which cancels in a change.
+        keeps_step = (theirs - ours).norm() < math.sqrt(2) * NEAR_SHARE * ours.norm()
+        self._doubtful_calls += not (is_near or keeps_step)
+
+    def _ignores_changes(self) -> bool:
+        """The slope of the answer's changes over the right one's is 1 under any unbiased rounding."""
+        squares, products = np.array(self._changes).T
+        if len(squares) < FEWEST_CHANGES or not squares.any():
+            return False
+        slope = products.sum() / squares.sum()
+        standard_error = np.linalg.norm(products - slope * squares) / squares.sum()
+        return bool(slope + 5 * standard_error < NEAR_SHARE)
+
+    def _says_nothing(self, evidence: str) -> Objection:
+        return Objection(
+            f"{self._name} is within the task's tolerance, but says too little about its input: {evidence}. "
+            "The tolerance is wide enough here for zeros or a constant, so an answer must come much nearer"
+        )
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    """The same places for every tensor of a shape."""
+    if tensor.numel() > SAMPLED_ELEMENTS:
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor
+        flat = np.random.default_rng(0).integers(tensor.numel(), size=SAMPLED_ELEMENTS)
+        places = tuple(
+            torch.as_tensor(axis, device=tensor.device) for axis in np.unravel_index(flat, tensor.shape)
+        )
+        tensor = bytes_of(tensor)[places].contiguous().view(tensor.dtype)
+    return wide_numbers(tensor).flatten().nan_to_num(0.0, 0.0, 0.0).cpu()

@@ -1,0 +1,30 @@
+"""`--save`: a wrong answer's tensors, in a file for a debugger."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from harness.core.text import first_line
+from harness.judge.checking.checker import Answer
+from harness.judge.request import RunRequest
+from harness.judge.trees import map_tensors
+
+
+def save_evidence(request: RunRequest, draw_input: Callable[[], Any], answer: Answer) -> str:
+    """Returns a line for the failure's message. The input is drawn again, as the reference may change it."""
+    if not request.options.save_to:
+        return ""
+    path = request.options.save_to / f"{request.task.name}-{request.submission.name}.pt"
+    evidence = {
+        "data": draw_input(),
+        "output": answer.output,
+        "expected": map_tensors(torch.Tensor.detach, answer.expected),
+        "buffers": answer.buffers,
+        "expected_buffers": answer.expected_buffers,
+    }
+    try:
+        torch.save(evidence, path)
+    except (OSError, RuntimeError) as error:  # torch reports a full disk as the second
+        return f"\nIts tensors could not be saved in {path}: {first_line(str(error))}"
+    return f"\nIts input, output and expected values are in {path}"

@@ -1,0 +1,125 @@
+"""What a submission imports from outside its own folder, and whether any of that has changed since.
+
+The worker notes each package as it is looked for, so the list survives a crash or a failed import. A worker
+that lies can only make a stored run of its own source stand for longer.
+"""
+
+import importlib.util
+import itertools
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+import msgspec
+
+from harness.core.model import Imports
+from harness.core.sources import content_hash
+from harness.sandbox.builds import BuildFolder
+from harness.sandbox.readable import named_folders
+
+NOTES_FILE = "imports.jsonl"  # in the worker's temp folder
+LAST_IMPORTS_FILE = "imports.json"  # beside its builds
+MAX_NOTES_BYTES = 2**18
+MOST_FILES = 50_000  # past this, a submission is always run again
+_NOT_CODE = ("__pycache__", ".git")
+_NOTE = msgspec.json.Decoder(tuple[str, list[str]])
+
+
+class ImportNotes:
+    """In the worker, first in `sys.meta_path`. It finds nothing itself."""
+
+    def __init__(self, folder: BuildFolder) -> None:
+        self._own = folder.root
+        self._fd = os.open(folder.temp / NOTES_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._noted: set[bytes] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
+        if path is None and name not in sys.stdlib_module_names:
+            places = _places_of(PathFinder.find_spec(name))
+            is_own = any(Path(place).is_relative_to(self._own) for place in places)
+            if not is_own and (note := msgspec.json.encode((name, places))) not in self._noted:
+                self._noted.add(note)
+                with suppress(OSError):  # the submission may have closed it
+                    os.write(self._fd, note + b"\n")
+
+
+def read_imports(folder: BuildFolder, started_ns: int) -> Imports:
+    """Once the worker has ended. A file that changed after `started_ns` may not be the one that it ran."""
+    try:  # the worker may have left a pipe or a link there
+        with os.fdopen(os.open(folder.temp / NOTES_FILE, os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+            content = file.read(MAX_NOTES_BYTES) or b""
+        notes = _NOTE.decode_lines(content)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return Imports(files="")
+    packages = tuple(sorted({name for name, _ in notes if name.isidentifier()}))
+    usual = {place for name in packages for place in usual_places(name)}
+    places = tuple(sorted({place for _, found in notes for place in found} - usual))
+    return Imports(packages, places, _files_of(packages, places, started_ns))
+
+
+def are_unchanged(imports: Imports) -> bool:
+    if imports.files is None:
+        return True
+    return bool(imports.files) and imports.files == _files_of(imports.packages, imports.places)
+
+
+def keep_with_builds(folder: BuildFolder, imports: Imports) -> None:
+    with suppress(OSError):  # a full disk has its own verdict
+        (folder.root / LAST_IMPORTS_FILE).write_bytes(msgspec.json.encode(imports))
+
+
+def built_with_other_imports(folder: BuildFolder) -> bool:
+    try:
+        return not are_unchanged(
+            msgspec.json.decode((folder.root / LAST_IMPORTS_FILE).read_bytes(), type=Imports)
+        )
+    except (OSError, msgspec.DecodeError):
+        return False
+
+
+def usual_places(package: str) -> list[str]:
+    """Where this process would find it. Nothing is imported."""
+    with suppress(ImportError, ValueError):
+        return _places_of(importlib.util.find_spec(package))
+    return []
+
+
+def files_hash(places: Iterable[str], started_ns: int | None = None) -> str:
+    """Of each file's name, size and date. Empty if there are too many, or one is newer than `started_ns`."""
+    files = list(itertools.islice((file for place in places for file in _files_at(place)), MOST_FILES))
+    during_the_run = range(started_ns, time.time_ns()) if started_ns else range(0)
+    if len(files) == MOST_FILES or any(changed_ns in during_the_run for *_, changed_ns in files):
+        return ""
+    return content_hash({"files": ascii(sorted(files)).encode()})
+
+
+def _files_of(packages: Sequence[str], places: Sequence[str], started_ns: int | None = None) -> str:
+    """A package counts whole, since it may build from its own headers. So does a folder that users name."""
+    found = itertools.chain(*map(usual_places, packages), places, map(str, named_folders()))
+    return files_hash(dict.fromkeys(found), started_ns)
+
+
+def _places_of(spec: ModuleSpec | None) -> list[str]:
+    if spec is None:
+        return []
+    return list(
+        spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
+    )
+
+
+def _files_at(place: str) -> Iterator[tuple[str, int, int]]:
+    """It takes text, since Path objects are slow."""
+    unread, seen = [place], set()
+    while unread:
+        with suppress(OSError, ValueError):
+            status = os.stat(path := unread.pop())  # noqa: PTH116
+            if not stat.S_ISDIR(status.st_mode):
+                yield path, status.st_size, status.st_mtime_ns
+            elif (identity := (status.st_dev, status.st_ino)) not in seen:  # links may form a circle
+                seen.add(identity)
+                unread += [f"{path}/{name}" for name in os.listdir(path) if name not in _NOT_CODE]  # noqa: PTH208
