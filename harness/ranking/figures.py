@@ -63,8 +63,12 @@ def change(before: Estimate, after: Estimate) -> str:
     return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
 
 
+def tolerance_share(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def tolerance_note(share: float) -> str:
-    return f"used {'under 1%' if 0 < share < 0.01 else f'{share:.0%}'} of the tolerance"
+    return f"used {tolerance_share(share)} of the tolerance"
 
 
 def untelling(why: str) -> str:
