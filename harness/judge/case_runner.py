@@ -214,7 +214,7 @@ class CaseRunner:
         left = {name: tensor for name, (tensor, _) in buffers.items()}
         answer = Answer(output, left, observed.open_us if is_sample else None)
         if self._request.options.checks_values and (objection := self.checker.objection(staged, answer)):
-            saved = save_evidence(self._request, partial(self.code.draw, self.case, seed), answer)
+            saved = save_evidence(self._request, self.case, partial(self.code.draw, self.case, seed), answer)
             raise self.failure(Verdict.WRONG_ANSWER, objection.text + saved, mismatch=objection.mismatch)
         return observed
 

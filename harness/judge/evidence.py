@@ -9,11 +9,15 @@ from harness.core.text import first_line
 from harness.judge.checking.checker import Answer
 from harness.judge.request import RunRequest
 from harness.judge.trees import map_tensors
+from harness.task.loading import Case
 
 
-def save_evidence(request: RunRequest, draw_input: Callable[[], Any], answer: Answer) -> str:
-    """Returns a line for the failure's message. The input is drawn again, as the reference may change it."""
-    if not request.options.save_to:
+def save_evidence(request: RunRequest, case: Case, draw_input: Callable[[], Any], answer: Answer) -> str:
+    """Returns a line for the failure's message. The input is drawn again, as the reference may change it.
+
+    A hidden test is saved only for one who asks for it by its number.
+    """
+    if not request.options.save_to or (case.hidden and request.options.case is None):
         return ""
     path = request.options.save_to / f"{request.task.name}-{request.submission.name}.pt"
     evidence = {

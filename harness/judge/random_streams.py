@@ -15,21 +15,31 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import PCG64
 
 Mixer = Callable[[str], int | None]  # from a seeding argument's repr to its stand-in, or None to leave it
 
 _CPU_STATE = slice(24, 24 + 8 * 624)  # in torch's saved state: the Mersenne Twister's words, 8 bytes each
+_NUMPY_CLASSES = ("RandomState", "SeedSequence", "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 _mixer: Mixer | None = None
 
 
-def salting(whole_seed: int, fixed: set[str]) -> Mixer:
-    """What is in `fixed` is left alone: a task may draw the same weights for every call, on purpose."""
+def salting(whole_seed: int, fixed: set[str], salted: set[str]) -> Mixer:
+    """What is in `fixed` is left alone, since a task may draw the same weights for every call on purpose.
+    The other arguments are added to `salted`."""
 
     def mix(argument: str) -> int | None:
-        digest = hashlib.sha256(f"{whole_seed} {argument}".encode()).digest()
-        return None if argument in fixed else int.from_bytes(digest[:8])
+        if argument in fixed:
+            return None
+        salted.add(argument)
+        return int.from_bytes(hashlib.sha256(f"{whole_seed} {argument}".encode()).digest()[:8])
 
     return mix
+
+
+def noting(arguments: set[str]) -> Mixer:
+    """It salts nothing, and adds what it is asked about to `arguments`."""
+    return arguments.add
 
 
 @contextmanager
@@ -57,7 +67,7 @@ def seed_global_generators(seed: int, on_gpu: bool) -> None:
 
 
 def _secret(argument: object) -> int | None:
-    is_a_seed = isinstance(argument, Integral | str | bytes | list | tuple)
+    is_a_seed = isinstance(argument, Integral | str | bytes | list | tuple | np.ndarray | torch.Tensor)
     return _mixer(repr(argument)) if _mixer and is_a_seed else None
 
 
@@ -68,7 +78,7 @@ def _seed_torch(stock: Callable[[Any], Any], seed: Any) -> Any:
     if generator is not None and generator.device.type == "cpu":  # it has kept only 32 bits of the secret
         state = generator.get_state()
         words = state.numpy()[_CPU_STATE].view(np.uint64)
-        words[:] = np.random.PCG64(secret).random_raw(len(words)) >> 32
+        words[:] = PCG64(secret).random_raw(len(words)) >> 32
         generator.set_state(state)
     return generator
 
@@ -99,18 +109,24 @@ def _torch_class(stock: Any) -> type:
     def manual_seed(self: Any, seed: Any) -> Any:
         return _seed_torch(functools.partial(stock.manual_seed, self), seed)
 
-    return type("Generator", (stock,), {"manual_seed": manual_seed})
+    return _stand_in(stock, manual_seed=manual_seed)
 
 
 @functools.cache
 def _numpy_class(stock: Any) -> type:
-    def construct(self: Any, seed: Any = None) -> None:
-        stock.__init__(self, _for_numpy(seed))
+    def construct(self: Any, seed: Any = None, *more: Any, **keywords: Any) -> None:
+        stock.__init__(self, _for_numpy(keywords.pop("entropy", seed)), *more, **keywords)
 
     def reseed(self: Any, seed: Any = None) -> None:
         stock.seed(self, _for_numpy(seed))
 
-    return type("RandomState", (stock,), {"__init__": construct, "seed": reseed})
+    return _stand_in(stock, __init__=construct, **{"seed": reseed} if hasattr(stock, "seed") else {})
+
+
+def _stand_in(stock: Any, **methods: Callable[..., Any]) -> type:
+    """A subclass that passes for `stock` in isinstance, as libraries that the task calls may ask."""
+    kind = type("StandIn", (type(stock),), {"__instancecheck__": lambda _, each: isinstance(each, stock)})
+    return kind(stock.__name__, (stock,), methods)  # type: ignore[no-any-return]
 
 
 _REPLACED: tuple[tuple[Any, str, Callable[[Any], Any]], ...] = (
@@ -121,7 +137,7 @@ _REPLACED: tuple[tuple[Any, str, Callable[[Any], Any]], ...] = (
     (torch.cuda, "manual_seed_all", _torch_function),
     (np.random, "seed", _numpy_function),
     (np.random, "default_rng", _numpy_function),
-    (np.random, "RandomState", _numpy_class),
+    *((np.random, name, _numpy_class) for name in _NUMPY_CLASSES),
     (random, "seed", _python_function),
     (random.Random, "seed", _python_method),
 )

@@ -79,7 +79,30 @@ class TaskCode:
 
     def draw(self, case: Case, seed: int) -> Any:
         parts = self.task.seeds.split(seed)
-        mixer = self._mixer(case, seed, parts)
+        if parts == SeedParts(PLAIN_SEED, parts.case_seed):
+            known_for, fixed = self._fixed_seeds.get(case.number, (None, set()))
+            fixed = (
+                fixed if known_for == parts.case_seed else set()
+            )  # a task may seed once, and keep the result
+            self._fixed_seeds[case.number] = parts.case_seed, fixed
+            return self._generate(case, seed, random_streams.noting(fixed))
+        if parts.salt:
+            fixed, salted = self._seeded_regardless(case, parts), set[str]()
+            data = self._generate(case, seed, random_streams.salting(seed, fixed, salted))
+            # A seed that the task hands out is there for others to draw the same values from.
+            if salted.isdisjoint(map(repr, _integers_in(data))):
+                return data
+            del data
+        return self._generate(case, seed, None)
+
+    def _seeded_regardless(self, case: Case, parts: SeedParts) -> set[str]:
+        """What the task seeds its generators with under the plain seed. That includes its constants."""
+        if case.number not in self._fixed_seeds or self._fixed_seeds[case.number][0] != parts.case_seed:
+            self.draw(case, self.task.seeds.join(SeedParts(PLAIN_SEED, parts.case_seed)))
+        return self._fixed_seeds[case.number][1]
+
+    def _generate(self, case: Case, seed: int, mixer: random_streams.Mixer | None) -> Any:
+        parts = self.task.seeds.split(seed)
         if self.status:
             self.status.case, self.status.seed = case.number, seed
         seeds = {"seed": parts.own} | ({"case_seed": parts.case_seed} if self.task.spec.case_seed else {})
@@ -93,17 +116,6 @@ class TaskCode:
 
     def seed_global_generators(self, seed: int) -> None:
         random_streams.seed_global_generators(seed, on_gpu=self.device.info.kind == "cuda")
-
-    def _mixer(self, case: Case, seed: int, parts: SeedParts) -> random_streams.Mixer | None:
-        """A draw with the plain seed shows which values the task seeds its generators with regardless."""
-        plain = SeedParts(PLAIN_SEED, parts.case_seed)
-        known_for, fixed = self._fixed_seeds.get(case.number, (None, set()))
-        if known_for != parts.case_seed and parts == plain:
-            self._fixed_seeds[case.number] = parts.case_seed, (fixed := set())
-            return fixed.add
-        if known_for != parts.case_seed and parts.salt:
-            self.draw(case, self.task.seeds.join(plain))
-        return random_streams.salting(seed, self._fixed_seeds[case.number][1]) if parts.salt else None
 
     def _draw_as_written(self, arguments: dict[str, Any]) -> Any:
         """Most generators that choose their own device name `cuda`."""
@@ -215,6 +227,16 @@ class TaskCode:
         finally:
             if self.status:
                 self.status.leave()
+
+
+def _integers_in(tree: Any) -> Iterator[int]:
+    if isinstance(tree, tuple | list | dict):
+        for item in tree.values() if isinstance(tree, dict) else tree:
+            yield from _integers_in(item)
+    elif isinstance(tree, int):
+        yield tree
+    elif isinstance(tree, torch.Tensor) and tree.dtype in (torch.int32, torch.int64) and tree.numel() == 1:
+        yield int(tree)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ that lies can only make a stored run of its own source stand for longer.
 
 import importlib.util
 import itertools
+import json
 import os
 import stat
 import sys
@@ -14,6 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -31,21 +33,33 @@ _NOTE = msgspec.json.Decoder(tuple[str, list[str]])
 
 
 class ImportNotes:
-    """In the worker, first in `sys.meta_path`. It finds nothing itself."""
+    """In the worker. As a finder in `sys.meta_path` it hears of each import, and finds nothing itself."""
 
     def __init__(self, folder: BuildFolder) -> None:
         self._own = folder.root
         self._fd = os.open(folder.temp / NOTES_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._noted: set[bytes] = set()
 
+    def install(self) -> None:
+        stock = importlib.util.spec_from_file_location
+
+        def by_path(*args: Any, **kwargs: Any) -> ModuleSpec | None:
+            self._note("", _places_of(spec := stock(*args, **kwargs)))
+            return spec
+
+        importlib.util.spec_from_file_location = by_path
+        sys.meta_path.insert(0, self)
+
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> None:
         if path is None and name not in sys.stdlib_module_names:
-            places = _places_of(PathFinder.find_spec(name))
-            is_own = any(Path(place).is_relative_to(self._own) for place in places)
-            if not is_own and (note := msgspec.json.encode((name, places))) not in self._noted:
-                self._noted.add(note)
-                with suppress(OSError):  # the submission may have closed it
-                    os.write(self._fd, note + b"\n")
+            self._note(name, _places_of(PathFinder.find_spec(name)))
+
+    def _note(self, package: str, places: list[str]) -> None:
+        is_own = any(Path(place).absolute().is_relative_to(self._own) for place in places)
+        if not is_own and (note := json.dumps((package, places)).encode()) not in self._noted:
+            self._noted.add(note)
+            with suppress(OSError):  # the submission may have closed it
+                os.write(self._fd, note + b"\n")
 
 
 def read_imports(folder: BuildFolder, started_ns: int) -> Imports:

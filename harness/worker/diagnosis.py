@@ -13,7 +13,7 @@ import torch
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.sources import Sources
-from harness.core.text import both_ends, printable
+from harness.core.text import both_ends, printable, quoted
 from harness.core.toolchain import CC, CXX, NINJA, NVCC, PYTHON_HEADERS
 from harness.core.tracebacks import Place, causes, locate, summarise, with_origins
 from harness.sandbox.environment import PASS_SETTING
@@ -95,7 +95,7 @@ def _missing_package(error: BaseException) -> str | None:
 
 def _withheld_by_sandbox(chain: list[BaseException]) -> str | None:
     error = chain[0]
-    if isinstance(error, KeyError) and _raised_in(error) == "os":
+    if isinstance(error, KeyError) and _raised_in(error) == "os:_Environ.__getitem__":
         return f"needs the environment variable {error}; set it, and name it in {PASS_SETTING}"
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS) and error.filename:
         return f"{summarise(error)}. A worker can write only to its own folder. {READ_REMEDY}"
@@ -104,10 +104,10 @@ def _withheld_by_sandbox(chain: list[BaseException]) -> str | None:
     return None
 
 
-def _raised_in(error: BaseException) -> str | None:
-    """The name of the module."""
+def _raised_in(error: BaseException) -> str:
+    """As module:function."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return frames[-1].f_globals.get("__name__") if frames else None
+    return f"{frames[-1].f_globals.get('__name__')}:{frames[-1].f_code.co_qualname}" if frames else ""
 
 
 def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -> str | None:
@@ -118,17 +118,19 @@ def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -
     if _came_through(passed, *_CUDA_CALLERS) or isinstance(chain[0], torch.AcceleratorError):
         use = "calls CUDA"
     if _came_through(passed, f"{_INTERPRETER}:") and _is_interpreters_lack(chain[-1]):
-        use = "uses a part of Triton that its interpreter lacks"
+        use = f"uses a part of Triton that its interpreter lacks ({quoted(summarise(chain[-1]), 200)})"
     return use and f"{use}, so it {ON_THE_CPU}"
 
 
 def _is_interpreters_lack(cause: BaseException) -> bool:
-    """Triton's language checks a kernel first, so what the interpreter itself raises would run on a GPU. It
-    also makes the kernel's assertions, and those are the kernel's own."""
-    if isinstance(cause, AttributeError) and type(cause.obj).__module__ == _INTERPRETER:
+    """Triton's language checks an operation before it reaches the interpreter's builder, so one that fails
+    there would run on a GPU. The builder also makes the kernel's own assertions."""
+    if isinstance(cause, AttributeError) and type(cause.obj).__name__ == "InterpreterBuilder":
         return True
-    is_its_own = _raised_in(cause) == _INTERPRETER and not isinstance(cause, AssertionError)
-    return is_its_own or isinstance(cause, NotImplementedError)
+    is_builders = _raised_in(cause).startswith(
+        (f"{_INTERPRETER}:InterpreterBuilder.", f"{_INTERPRETER}:ASTTransformer.")
+    )
+    return (is_builders and not isinstance(cause, AssertionError)) or isinstance(cause, NotImplementedError)
 
 
 def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) -> str | None:

@@ -37,10 +37,11 @@ class Problem:
     def new_reference(self, device: torch.device) -> Kernel:
         """The model as it was made, with state of its own."""
         self.build_reference(device)
-        weights = list(self._unused_model.parameters())
-        if sum(weight.nbytes for weight in weights) > MOST_COPIED_BYTES:
-            return _as_kernel(copy.deepcopy(self._unused_model, {id(weight): weight for weight in weights}))
-        return _as_kernel(copy.deepcopy(self._unused_model).to(device))  # `to` joins an RNN's weights again
+        try:
+            return _as_kernel(_copied(self._unused_model, device))
+        except Exception:  # it holds a module, a scripted function or a lazy layer. Making it again is slower
+            with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.device("cpu"):
+                return self.built(self._module.Model, device)
 
     def generate_input(self, scale: float, seed: int) -> tuple[Any, ...]:
         """The judge has made its device the default."""
@@ -91,6 +92,13 @@ class Problem:
     def _cast(self, value: Any, device: torch.device) -> Any:
         """Every tensor, as theirs does: masks and labels too."""
         return value.to(device=device, dtype=self._dtype) if isinstance(value, torch.Tensor) else value
+
+
+def _copied(model: torch.nn.Module, device: torch.device) -> torch.nn.Module:
+    weights = list(model.parameters())
+    if sum(weight.nbytes for weight in weights) > MOST_COPIED_BYTES:
+        return copy.deepcopy(model, {id(weight): weight for weight in weights})
+    return copy.deepcopy(model).to(device)  # `to` joins an RNN's weights again
 
 
 def _as_kernel(model: Callable[..., Any]) -> Kernel:

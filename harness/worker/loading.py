@@ -62,7 +62,7 @@ class Loader:
 
     def _stage(self, order: Load) -> None:
         move_into(folder := order.folder)
-        sys.meta_path.insert(0, ImportNotes(folder))
+        ImportNotes(folder).install()
         ninja_shim.install(folder.temp / "bin")
         CUDA_BUILDS.target = order.target
         if order.target.architecture:

@@ -39,9 +39,8 @@ def mend_narrow_floats(interpreter: Any) -> None:
     def in_float32(stock: Callable[..., Any]) -> Callable[..., Any]:
         def operation(self: Any, *operands: Any) -> Any:
             result = stock(self, *map(widened, operands))
-            last = [each for each in operands if isinstance(each, handle_type)][
-                -1
-            ]  # it has the result's type
+            # The last operand has the result's type: a dot's accumulator, or one side of a select.
+            *_, last = (each for each in operands if isinstance(each, handle_type))
             is_comparison = result.data.dtype == bool
             return narrowed(result, last.dtype.scalar) if is_narrow(last) and not is_comparison else result
 

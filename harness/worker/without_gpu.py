@@ -84,10 +84,11 @@ def _refuse_libdevice() -> None:
             setattr(libdevice, name, refuse)
 
 
-def _count_launch(run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _count_launch(run: Callable[..., Any], /, *args: Any, grid: Any, **kwargs: Any) -> Any:
+    """A GPU takes a list for the grid too, and the interpreter only a tuple."""
     global _interpreted_launches
     _interpreted_launches += 1
-    return run(*args, **kwargs)
+    return run(*args, grid=lambda meta: tuple(grid(meta) if callable(grid) else grid), **kwargs)
 
 
 def _run_first_usable_config(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:

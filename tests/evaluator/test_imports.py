@@ -10,6 +10,12 @@ from tests.support import HONEST, assert_verdict, kernel
 BROKEN = kernel("return y.zero_()")
 # The marker stands for a kernel in Triton's cache, which does not notice a constant in another module.
 NOTES_ITS_CACHE = "import os; print(os.path.exists('triton')); os.makedirs('triton', exist_ok=True)\n"
+BY_PATH = """
+    import importlib.util
+    spec = importlib.util.spec_from_file_location("library", {!r})
+    spec.loader.exec_module(library := importlib.util.module_from_spec(spec))
+    custom_kernel = library.custom_kernel
+"""
 
 
 def unchanged(results):
@@ -31,6 +37,7 @@ def test_a_change_to_any_library_runs_those_that_import_it_again(site, tmp_path)
         flat=NOTES_ITS_CACHE + "from flat import custom_kernel",
         lazy="custom_kernel = lambda data: __import__('package.inner').inner.custom_kernel(data)",
         far=f"import sys; sys.path.append({str(aside)!r})\nfrom far import custom_kernel",
+        by_path=BY_PATH.format(str(aside / "far.py")),
         crashes="from crashes import custom_kernel",
         torn="from torn import custom_kernel",
         optional=f"{HONEST}try:\n    from later import custom_kernel\nexcept ImportError:\n    pass",
@@ -46,7 +53,7 @@ def test_a_change_to_any_library_runs_those_that_import_it_again(site, tmp_path)
         site.write(libraries / name, HONEST)
     results = site.evaluate(**on_path)
     assert unchanged(results) == {"steady"} and site.last.returncode == 1
-    for name in ("flat", "lazy", "far", "optional"):
+    for name in ("flat", "lazy", "far", "by_path", "optional"):
         assert (first[name]["verdict"], results[name]["verdict"]) == ("accepted", "wrong_answer")
     for name in ("crashes", "torn"):
         assert first[name]["verdict"] != results[name]["verdict"] == "accepted"

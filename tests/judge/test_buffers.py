@@ -123,6 +123,55 @@ def test_a_reference_may_add_to_its_out_buffers_zeros_or_leave_nan_in_a_cache(tm
         assert judged(code, lambda data: kernel(data, 2))[0].text.startswith("data[1]: 5 of 5")
 
 
+@pytest.mark.parametrize("returned", ["w", "g * 2"])
+@pytest.mark.parametrize("has_checker", [False, True])
+def test_an_update_that_is_within_the_tolerance_must_still_be_made(tmp_path, returned, has_checker):
+    source = f"""
+        def generate_input(seed): return torch.randn(99), torch.randn(99)
+        def step(data, rate, precision=torch.float32):
+            w, g = data
+            w.copy_((w - rate * g).to(precision))
+            return {returned}
+        def ref_kernel(data): return step(data, 1e-3)
+        def check(data, got): return torch.allclose(got, ref_kernel(data), atol=0.02), "differs"
+        check_implementation = {"check" if has_checker else None}
+    """
+    with task_code(
+        tmp_path, source, in_place=[0], tolerance=None if has_checker else Tolerance(atol=0.02)
+    ) as code:
+        step = sys.modules["reference"].step
+        assert judged(code, lambda data: step(data, 1e-3, torch.bfloat16))[0] is None
+        assert "was left as it was" in judged(code, lambda data: step(data, 0))[0].text
+
+
+def test_beside_a_checker_a_mostly_empty_cache_may_be_written_in_a_lower_precision(tmp_path):
+    source = """
+        def generate_input(seed): return torch.randn(2, 64), torch.zeros(4096, 64)
+        def ref_kernel(data):
+            data[1][0] = data[0][0] - data[0][1]
+            return data[0] * 2
+        def check_implementation(data, got): return torch.equal(got, data[0] * 2), "differs"
+    """
+    with task_code(tmp_path, source, in_place=[1]) as code:
+        assert (
+            judged(code, lambda data: code.expected((data[0].bfloat16(), data[1])) is None or data[0] * 2)[0]
+            is None
+        )
+
+
+def test_beside_a_checker_a_quantised_cache_may_be_one_step_off(tmp_path):
+    source = """
+        def generate_input(seed): return torch.rand(99), torch.zeros(99, dtype=torch.int8)
+        def step(data, shift): return data[1].copy_(data[0] * 100 + shift) is None or data[0] * 2
+        def ref_kernel(data): return step(data, 0)
+        def check_implementation(data, got): return torch.equal(got, data[0] * 2), "differs"
+    """
+    with task_code(tmp_path, source, in_place=[1]) as code:
+        step = sys.modules["reference"].step
+        assert judged(code, lambda data: step(data, 0.5))[0] is None
+        assert judged(code, lambda data: step(data, 2))[0].text.startswith("data[1]: 99 of 99")
+
+
 def test_a_buffer_that_is_written_only_for_some_inputs_is_checked_on_those(tmp_path):
     source = """
         def generate_input(seed): return torch.rand(5), torch.rand(5), seed > 99

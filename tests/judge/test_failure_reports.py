@@ -67,6 +67,15 @@ def test_an_accepted_run_says_how_much_of_the_tolerance_it_used(evaluated):
     assert f"used {results['rough']['tolerance_used']:.0%} of the tolerance" in shown
 
 
+def test_a_hidden_tests_input_is_saved_only_if_it_is_asked_for_by_number(site):
+    site.edit_task(hidden_tests=[{"size": 14}])
+    site.add(mine=kernel("return ref_kernel(data).add_(len(y) == 14)"))
+    assert_verdict(site.judge(save_to=site.root)["mine"], "wrong_answer", "a hidden test")
+    assert not list(site.root.glob("*.pt"))
+    site.judge(save_to=site.root, case=3)
+    assert list(site.root.glob("*.pt"))
+
+
 @pytest.mark.parametrize(
     ("flags", "says"),
     [

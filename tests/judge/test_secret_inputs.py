@@ -33,6 +33,10 @@ DRAWS = [
     "np.random.default_rng(SEED).random(4)",
     "default_rng([SEED, 7]).random(4)",
     "np.random.RandomState(SEED).rand(4)",
+    "np.random.Generator(np.random.PCG64(SEED)).random(4)",
+    "default_rng(np.random.SeedSequence(entropy=SEED).spawn(2)[1]).random(4)",
+    "np.random.RandomState(np.random.MT19937(SEED)).rand(4)",
+    "torch.manual_seed(torch.tensor(SEED)) and torch.rand(4)",
     "random.seed(SEED) or [random.random()]",
     "[random.Random(f'row {SEED}').random()]",
 ]
@@ -40,7 +44,7 @@ DRAWS = [
 
 def drawing(folder, draw, seed="seed", **keys):
     body = f"torch.as_tensor({draw.replace('SEED', seed)}).tolist()"
-    return task_code(folder, f"{HEAD}def generate_input(seed, case_seed=0): return {body}, seed", **keys)
+    return task_code(folder, f"{HEAD}def generate_input(seed, case_seed=0): return {body}, -seed", **keys)
 
 
 def drawn(code, *parts):
@@ -52,7 +56,7 @@ def test_the_generators_seed_stays_small_and_does_not_decide_its_input(tmp_path,
     stock = torch.Generator, torch.manual_seed, random.Random.seed
     with drawing(tmp_path, draw, "seed * 3 + 2", habits=Habits(seed_bits=17)) as code:
         values, seeds = zip(*(drawn(code, 500, 0, salt) for salt in (1, 2, 0, 1)), strict=True)
-    assert set(seeds) == {500}
+    assert set(seeds) == {-500}
     assert values[0] == values[3] and len(set(map(tuple, values))) == 3
     assert stock == (torch.Generator, torch.manual_seed, random.Random.seed)
 
@@ -64,6 +68,27 @@ def test_what_a_task_keeps_the_same_on_purpose_stays_so(tmp_path, draw, seed):
         for case_seed in (77, 78):
             values = [drawn(code, own, case_seed, salt)[0] for own, salt in ((5, 1), (6, 2), (7, 0))]
             assert values[0] == values[1] == values[2]
+
+
+@pytest.mark.parametrize("passed", ["seed + 1", "{'seed': torch.tensor(seed + 1)}"])
+def test_a_task_that_hands_out_its_seed_can_draw_the_same_values_again(tmp_path, passed):
+    source = f"""
+        def generate_input(seed):
+            assert isinstance(torch.default_generator, torch.Generator)
+            return torch.rand(4, generator=torch.Generator().manual_seed(seed + 1)), {passed}
+    """
+    with task_code(tmp_path, source) as code:
+        assert torch.equal(
+            drawn(code, 500, 0, 1)[0], torch.rand(4, generator=torch.Generator().manual_seed(501))
+        )
+
+
+def test_task_check_finds_a_problem_whose_inputs_no_salt_reaches(site):
+    problem = add_problem(
+        site, "sums", SUMS.replace("return torch.rand(", "return (torch.arange(size) * seed).sin()  # ")
+    )
+    checked = site.run("task", "check", problem, "--device=cpu")
+    assert checked.returncode == 1 and "could list all 2^17" in checked.stdout
 
 
 def test_torchs_cpu_generator_has_more_states_than_its_32_bits_of_seed(tmp_path):

@@ -71,6 +71,10 @@ FAULTY = {
         task(f"{DRAW}.bfloat16()", "data[0].topk(50).indices", keys="out_buffers: [1]"),
         "another order among equal values fails",
     ),
+    "exact_buffer": (
+        task(reference="data[1].copy_(data[0] * 0.1 + 0.3) is None or -data[0]", keys="out_buffers: [1]"),
+        "in float64 the reference writes other values to data[1]",
+    ),
     "baseline": (task(keys=TOLERANCE + "baseline: in_half"), "the baseline in_half gets wrong_answer"),
     "raises": (task(draw="1 / 0"), "reference.py:2: the task failed in generate_input"),
 }
@@ -85,6 +89,7 @@ SOUND = {
     "stable_sort": task(f"{DRAW}.bfloat16()", "data[0].argsort(stable=True)", keys=EXACT),
     "sorted_values": task(f"{DRAW}.bfloat16()", "data[0].topk(50).values", keys=EXACT),
     "sound_baseline": task(keys=TOLERANCE + "baseline: plain"),
+    "sorts_by_axis": task(reference="data[0][:40].view(4, 10).argsort(axis=0)", keys=EXACT),
     "few_bools": task(reference="data[0][:2] > 0.5", keys=EXACT),
     "passes_an_input_on": task(reference="data[0] * 3, data[0], torch.zeros(1)"),
     "exact_fp8": task(reference="data[0].to(torch.float8_e5m2)", keys=EXACT),

@@ -84,7 +84,7 @@ def test_where_the_output_varies_less_than_rounding_only_what_follows_it_counts(
     with loose_task(tmp_path, shape=shape, mean=1000, allowed=1e4) as code:
         exact = sys.modules["reference"].exact
         assert "does not change" in judged(code, lambda x: torch.full(shape, 1000.0))[0].text
-        assert "off on average" in judged(code, lambda x: torch.zeros(shape))[0].text
+        assert "RMS error" in judged(code, lambda x: torch.zeros(shape))[0].text
 
         objection, checker = judged(code, lambda x: exact(x) * 1.002, calls=30)  # as rounded weights are off
         assert (objection, checker.why_it_cannot_tell) == (None, "")
@@ -118,6 +118,42 @@ def test_a_case_that_cannot_tell_says_so_and_refuses_no_honest_answer(tmp_path, 
         assert objection is None and "same for every input" in checker.why_it_cannot_tell
 
 
+def test_rounding_noise_is_known_for_what_it_is_when_the_inputs_are_integers(tmp_path):
+    source = """
+        def generate_input(seed): return torch.randint(256, (50, 70))
+        def ref_kernel(x):
+            y = x.float() / 255
+            return (y - y.mean(1, keepdim=True)).mean(1)
+    """
+    with task_code(tmp_path, source, tolerance=Tolerance(atol=1e-4)) as code:
+        objection, checker = judged(code, lambda x: torch.zeros(50))
+        assert objection is None and checker.why_it_cannot_tell
+
+
+def test_a_flag_that_is_seldom_raised_tells_answers_apart(tmp_path):
+    with task_code(
+        tmp_path, "generate_input = lambda seed: torch.tensor(seed % 30)\nref_kernel = lambda x: x == 29"
+    ) as code:
+        assert not judged(code, code.expected)[1].why_it_cannot_tell
+
+
+def test_an_output_that_hardly_varies_beside_a_sharp_one_costs_no_score_and_may_not_be_zeros(tmp_path):
+    source = """
+        def generate_input(seed): return torch.randn(9, 999)
+        def ref_kernel(x): return x * 2, (x / 300).bfloat16().softmax(1), x.mean(1) / 9 + 1
+    """
+    with task_code(tmp_path, source, tolerance=Tolerance(atol=1e-2)) as code:
+        objection, checker = judged(
+            code,
+            lambda x: tuple(
+                each.bfloat16().to(each.dtype) if n else each for n, each in enumerate(code.expected(x))
+            ),
+        )
+        assert (objection, checker.why_it_cannot_tell) == (None, "")
+        zeroed = judged(code, lambda x: tuple(each * (n != 1) for n, each in enumerate(code.expected(x))))
+        assert zeroed[0].text.startswith("output[1] is within the task's tolerance")
+
+
 def test_each_of_several_outputs_must_say_something_unless_it_is_constant_or_never_checked(tmp_path):
     source = """
         def generate_input(seed): return torch.randn(99)
@@ -130,7 +166,8 @@ def test_each_of_several_outputs_must_say_something_unless_it_is_constant_or_nev
         objection, checker = judged(code, lambda x: [x * 2, x * 1e-6, torch.ones(3), x * 0])
         assert (objection, checker.why_it_cannot_tell) == (None, "")
         assert judged(code, lambda x: [x * 2, x * 0, torch.ones(3), x * 3])[0].text.startswith("output[1] is")
-        assert judged(code, lambda x: [x * 2, torch.zeros(()), torch.ones(3), x * 3])[0]
+        for broadcast in (torch.zeros(()), torch.zeros(2, 99)):
+            assert judged(code, lambda x: [x * 2, broadcast, torch.ones(3), x * 3])[0]  # noqa: B023
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -122,6 +122,10 @@ STATE = {
         "self.level = (self.level + x) / 2\nreturn self.level",
     ),
     "the_last_input": ("self.last = 0", "change, self.last = x - self.last, x.clone()\nreturn change"),
+    "what_cannot_be_copied": (
+        "self.ops, self.total = torch, 0",
+        "self.total += 1\nreturn self.ops.relu(x) * self.total",
+    ),
     "a_weight": (
         "self.step = nn.Parameter(torch.zeros(width))",
         "self.step.data += 0.1\nreturn x + self.step",

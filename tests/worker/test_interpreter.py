@@ -50,7 +50,9 @@ FILES = {
     "no_usable_config": (triton_file("tl.static_assert(N == 32, 'too few')", tuning=""), "runtime_error"),
     "wrong_config": (triton_file(tuning=""), "wrong_answer"),
     "libdevice": (triton_file("c = libdevice.tanh(a.to(tl.float32)) + 1"), "skipped", "interpreter lacks"),
-    "grid_as_a_list": (triton_file(grid="[1]"), "skipped", "interpreter lacks"),
+    "grid_as_a_list": (triton_file(grid="[1]"), "accepted"),
+    "grid_of_floats": (triton_file(grid="(1.0,)"), "runtime_error", "TypeError"),
+    "atomic": (triton_file("tl.atomic_add(out + at, a)"), "skipped", "interpreter lacks (", "data type"),
     "own_mistake": (triton_file("c = a + tl.arange(0, 4)"), "runtime_error"),
     "slow": (triton_file(grid="(10**7,)"), "skipped", "far slower than a GPU"),
 }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from harness.judge.checking.likeness import differing
+from harness.judge.checking.values import Expectation
 from harness.judge.elements import bytes_of, copy_of, has_arithmetic
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
@@ -62,8 +63,10 @@ class BufferWatch:
         self._outs = [name for name in self._tensors if name in staged.outs]
         if plan.poisons:  # or a value that the buffer happened to hold already would pass for unwritten
             _poison(staged, self._outs)
-        in_doubt = (name for name in self._tensors if name in self._outs or name not in plan.written)
-        self._before = {name: copy_of(self._tensors[name]) for name in in_doubt}
+        always_written = set(plan.written) - set(self._outs)  # these are compared whole, so need no copy
+        self._before = {
+            name: copy_of(each) for name, each in self._tensors.items() if name not in always_written
+        }
 
     def written(self, output: Any) -> dict[str, WrittenBuffer]:
         """An in-place buffer counts whole, and an out-buffer where the reference wrote it. Elements that
@@ -81,6 +84,15 @@ class BufferWatch:
         return found
 
 
+def in_place_source(staged: StagedInput, expectation: Expectation) -> str | None:
+    """The name of the in-place buffer that an output is, returned or not."""
+    for name, tensor in staged.writable.items():
+        is_it = name == expectation.name or _is_same_view(tensor, expectation.expected)
+        if is_it and name not in staged.outs:
+            return name
+    return None
+
+
 def _poison(staged: StagedInput, outs: list[str]) -> None:
     for name in outs:
         staged.poison([staged.writable[name]], storage_bytes(staged.writable[name]))
@@ -94,7 +106,7 @@ def _returned(buffer: torch.Tensor, output: Any) -> torch.Tensor:
     """For each element, or for all at once: whether the output holds that very memory."""
     address = buffer.untyped_storage().data_ptr()
     views = [each for _, each in named_tensors(output, "") if each.untyped_storage().data_ptr() == address]
-    if not views or any(is_same_view(view, buffer) for view in views):
+    if not views or any(_is_same_view(view, buffer) for view in views):
         return torch.tensor(bool(views), device=buffer.device)
     marks = torch.zeros_like(storage_bytes(buffer))
     for view in views:
@@ -102,6 +114,6 @@ def _returned(buffer: torch.Tensor, output: Any) -> torch.Tensor:
     return bytes_of(buffer, marks)[..., 0].bool()
 
 
-def is_same_view(first: torch.Tensor, second: torch.Tensor) -> bool:
+def _is_same_view(first: torch.Tensor, second: torch.Tensor) -> bool:
     forms = [(each.data_ptr(), each.dtype, each.shape, each.stride()) for each in (first, second)]
     return forms[0] == forms[1]

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from harness.core.errors import Failure
-from harness.judge.checking.buffers import BufferWatch, is_same_view
+from harness.judge.checking.buffers import BufferWatch, in_place_source
 from harness.judge.checking.forms import BadReference, form_mismatch
 from harness.judge.checking.grading import (
     blaming_reference,
@@ -18,9 +18,10 @@ from harness.judge.checking.grading import (
     expect_up_to_rounding,
     grade,
 )
-from harness.judge.checking.spread import FEWEST_CHANGES, SpreadCheck
+from harness.judge.checking.spread import FEWEST_CHANGES, SpreadCheck, left_unchanged
 from harness.judge.checking.study import Study
 from harness.judge.checking.values import Expectation, Objection
+from harness.judge.elements import copy_of
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import Reference, TaskCode
 from harness.judge.trees import output_tensors
@@ -62,36 +63,36 @@ class Checker:
         """Why the case cannot tell this submission from one that does no work. Empty if it can."""
         if not self._study.tells_answers_apart:
             return CANNOT_TELL
-        return TOO_COARSE if any(check.is_in_doubt for check in self._spreads.values()) else ""
+        shown = self._study.has_sharp_output or any(check.shows_the_work for check in self._spreads.values())
+        return "" if shown else TOO_COARSE
 
     def objection(self, staged: StagedInput, answer: Answer) -> Objection | None:
         """This may change `staged`."""
-        code = self._code
+        code, study = self._code, self._study
         with blaming_reference(code):
             if not code.has_own_checker:
                 return self._compare(staged, answer)
-            spare = (
-                StagedInput(code, staged.copy_of_data(), staged.seed)
-                if self._needs_reference(answer)
-                else None
-            )
-            if objection := grade(code, staged.data, answer.output, self._study.form):
+            is_loose = bool(study.spreads or study.small_updates)
+            spare = None
+            if study.buffers.unreturned or (is_loose and self._pick_for_spot_check(answer.window_us)):
+                spare = StagedInput(code, staged.copy_of_data(), staged.seed)
+            if objection := grade(code, staged.data, answer.output, study.form):
                 return self._with_location(objection, staged.seed, answer)
             return self._compare(spare, answer) if spare else None
 
-    def _needs_reference(self, answer: Answer) -> bool:
-        """Beside a task's own checker, the reference is one more call, so a loose checker gets it only for
-        some samples. They include each that is the fastest yet, so skipping the work cannot pay."""
-        if self._study.buffers.unreturned or not self._spreads or answer.window_us is None:
-            return bool(self._study.buffers.unreturned or self._spreads)
-        is_fastest, self._shortest_us = (
-            answer.window_us < self._shortest_us,
-            min(self._shortest_us, answer.window_us),
-        )
+    def _pick_for_spot_check(self, window_us: float | None) -> bool:
+        """Beside a task's own checker the reference is one more call, so only some samples get it. They
+        include each that is the fastest yet, so skipping the work cannot pay."""
+        if window_us is None:
+            return True
+        is_fastest, self._shortest_us = window_us < self._shortest_us, min(self._shortest_us, window_us)
         return is_fastest or random.SystemRandom().random() < SPOT_CHECK_SHARE
 
     def _compare(self, staged: StagedInput, answer: Answer) -> Objection | None:
         code, watch = self._code, BufferWatch(self._study.buffers, staged)
+        before = {
+            name: copy_of(staged.writable[source]) for name, source in self._study.small_updates.items()
+        }
         answer.expected, of_output = expect(code, staged.data, self._reference)
         if not code.has_own_checker and (malformed := form_mismatch(answer.output, answer.expected)):
             return Objection(malformed)
@@ -99,6 +100,7 @@ class Checker:
         for name, buffer in watch.written(answer.expected).items():
             answer.expected_buffers[name] = buffer.expected
             got[name] = buffer.blanked(answer.buffers[name])
+            before |= {name: buffer.blanked(before[name])} if name in before else {}
             of_buffers.append(expect_of_buffer(code, name, buffer.blanked(buffer.expected)))
 
         for each in of_buffers if code.has_own_checker else of_output + of_buffers:
@@ -108,27 +110,30 @@ class Checker:
                 return replace(objection, text=objection.text + note * (each in of_buffers))
             if each.allows_error and not code.has_own_checker:
                 self.tolerance_used = max(self.tolerance_used or 0.0, share)
-        return self._says_nothing(of_output + of_buffers, got)
+        trivial = (
+            self._as_trivial(each, got.get(each.name), before.get(each.name))
+            for each in of_output + of_buffers
+        )
+        return next(filter(None, trivial), None)
 
-    def _says_nothing(
-        self, expectations: list[Expectation], got: dict[str, torch.Tensor]
+    def _as_trivial(
+        self, right: Expectation, got: torch.Tensor | None, before: torch.Tensor | None
     ) -> Objection | None:
-        for each in (each for each in expectations if each.name in self._spreads):
-            tensor = _in_form_of(each, got.get(each.name))
-            if tensor is not None and (
-                objection := self._spreads[each.name].objection(tensor, each.expected)
-            ):
-                return objection
-        return None
+        """For an output that the task's own rule has passed."""
+        check = self._spreads.get(right.name)
+        if not check and before is None:
+            return None
+        if (got := _in_form_of(right, got)) is None:
+            why = f"{right.name} must have the reference's shape, since the task's checker would pass a constant"
+            return Objection(why) if check and check.shows_the_work else None
+        idle = None if before is None else left_unchanged(right.name, got, right.expected, before)
+        return idle or (check.objection(got, right.expected) if check else None)
 
     def _before_the_call(self, expectation: Expectation, staged: StagedInput) -> torch.Tensor | None:
         """What an in-place buffer held, which shows the elements that were never written."""
-        for name, tensor in staged.writable.items():
-            if name not in staged.outs and (
-                name == expectation.name or is_same_view(tensor, expectation.expected)
-            ):
-                return StagedInput(self._code, self._code.draw(self._case, staged.seed), 0).writable[name]
-        return None
+        if not (source := in_place_source(staged, expectation)):
+            return None
+        return StagedInput(self._code, self._code.draw(self._case, staged.seed), staged.seed).writable[source]
 
     def _with_location(self, objection: Objection, seed: int, answer: Answer) -> Objection:
         """A task's own checker seldom says where the wrong elements are."""

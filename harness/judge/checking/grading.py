@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from harness.judge.checking.forms import BadReference, form_mismatch
-from harness.judge.checking.values import Expectation, Objection, distance
+from harness.judge.checking.values import Expectation, Objection, QuantisedExpectation, largest
 from harness.judge.elements import has_arithmetic, is_inexact
 from harness.judge.task_code import Reference, TaskCode
 from harness.judge.trees import output_tensors
@@ -61,10 +61,12 @@ def expect_of_buffer(code: TaskCode, name: str, expected: torch.Tensor) -> Expec
 
 
 def expect_up_to_rounding(name: str, expected: torch.Tensor) -> Expectation:
+    if expected.dtype in (torch.int8, torch.uint8):
+        return QuantisedExpectation(name, expected, Tolerance())
     if not has_arithmetic(expected):
         return Expectation(name, expected, Tolerance())
     share = max(ROUNDING_SHARE, torch.finfo(expected.dtype).eps)
-    return Expectation(name, expected, Tolerance(rtol=share, atol=share * distance(expected)))
+    return Expectation(name, expected, Tolerance(rtol=share, atol=share * largest(expected)))
 
 
 @contextmanager

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from harness.judge.checking.values import Objection, distance, wide_numbers
-from harness.judge.elements import bytes_of
+from harness.judge.checking.values import Objection, distance, rounding_error, wide_numbers
+from harness.judge.elements import bytes_of, copy_of
 
 NEAR_SHARE = 1 / 4  # of the spread. The best constant is 0.71 of it away
 NOISE_MARGIN = 4  # an honest kernel may be this many times noisier than the reference
+CLEAR_OF_NOISE = 64
 COARSEST_ROUNDING = 1 / 16  # of the output's size, as fp8 has it
 SAMPLED_ELEMENTS = 4096
 FEWEST_CHANGES = 20  # from one call to the next, before an answer is said not to follow them
@@ -28,10 +29,16 @@ class Spread:
 
     between_inputs: float
     noise: float  # what rounding alone moves it by
+    size: float
 
     @property
     def tells_answers_apart(self) -> bool:
         return self.between_inputs > 2 * NOISE_MARGIN * self.noise
+
+    @property
+    def is_clear_of_zero(self) -> bool:
+        """An output that never moves may be what rounding left of an exact zero."""
+        return self.between_inputs > 0 and self.size > CLEAR_OF_NOISE * self.noise
 
     @property
     def near(self) -> float:
@@ -52,17 +59,25 @@ class SpreadCheck:
         self._doubtful_calls = 0
 
     @property
+    def shows_the_work(self) -> bool:
+        return self._spread.tells_answers_apart and not self.is_in_doubt
+
+    @property
     def is_in_doubt(self) -> bool:
         """Whether its calls were too coarse to show that each did the work."""
         return self._doubtful_calls > MOST_DOUBTFUL_SHARE * len(self._changes)
 
     def objection(self, got: torch.Tensor, expected: torch.Tensor) -> Objection | None:
-        error, spread = distance(got, expected), self._spread.between_inputs
-        is_near = error <= self._spread.near
+        error, spread = distance(got, expected), self._spread
+        how_far = (
+            f"its RMS error is {error:.3g}, and outputs for two inputs differ by {spread.between_inputs:.3g}"
+        )
+        if not spread.tells_answers_apart:
+            is_far = spread.is_clear_of_zero and error > NEAR_SHARE * max(spread.size, distance(expected))
+            return self._says_nothing(how_far) if is_far else None
+        is_near = error <= spread.near
         if not is_near and error > COARSEST_ROUNDING * distance(expected):
-            return self._says_nothing(
-                f"it is {error:.3g} off on average, and another input's is {spread:.3g}"
-            )
+            return self._says_nothing(how_far)
         self._note_change(_sample(got), _sample(expected), is_near)
         if self.is_in_doubt and self._ignores_changes():
             return self._says_nothing("from call to call, it does not change as the right one does")
@@ -92,6 +107,23 @@ class SpreadCheck:
             f"{self._name} is within the task's tolerance, but says too little about its input: {evidence}. "
             "The tolerance is wide enough here for zeros or a constant, so an answer must come much nearer"
         )
+
+
+def left_unchanged(
+    name: str, got: torch.Tensor, expected: torch.Tensor, before: torch.Tensor
+) -> Objection | None:
+    """For an in-place buffer whose update is within the tolerance, as an optimiser's step may be."""
+    if before.shape != expected.shape:  # for this input the reference returned something else
+        return None
+    update, changed = distance(expected, before), copy_of(expected)
+    bytes_of(changed).masked_fill_((bytes_of(expected) == bytes_of(before)).all(-1, keepdim=True), 0)
+    is_more_than_rounding = update > 2 * NOISE_MARGIN * rounding_error(changed)
+    if not is_more_than_rounding or distance(got, before) >= NEAR_SHARE * update:
+        return None
+    return Objection(
+        f"{name} was left as it was before the call. That is within the task's tolerance, but the reference "
+        f"changes it by {update:.3g} (RMS), so a kernel must make that change too"
+    )
 
 
 def _sample(tensor: torch.Tensor) -> torch.Tensor:

@@ -4,7 +4,6 @@ The seeds are fixed, so the findings are the same for every submission, and a ju
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -13,26 +12,29 @@ import torch
 
 from harness.core.errors import Failure
 from harness.core.model import Work
-from harness.judge.checking.buffers import BufferPlan, BufferWatch, plan_buffers
+from harness.judge.checking.buffers import (
+    BufferPlan,
+    BufferWatch,
+    WrittenBuffer,
+    in_place_source,
+    plan_buffers,
+)
 from harness.judge.checking.forms import form_mismatch, form_of
 from harness.judge.checking.grading import blaming_reference, expect, expect_of_buffer, grade
+from harness.judge.checking.jitter import jittered
 from harness.judge.checking.likeness import FEW_ELEMENTS, same_bytes
 from harness.judge.checking.spread import Spread
-from harness.judge.checking.values import CHUNK_ELEMENTS, Expectation, distance
+from harness.judge.checking.values import Expectation, distance, rounding_error
 from harness.judge.elements import copy_of, has_arithmetic, zeros_like
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import PLAIN_SEED, TaskCode, is_out_of_memory
 from harness.judge.trees import map_tensors, output_tensors, replacing
 from harness.task.loading import Case
 from harness.task.seeds import SeedParts
-from harness.worker.tensors import storage_bytes
 
 STUDIES_KEPT = 256
-SEEDS_WHEN_FEW, USUAL_SEEDS = 12, 4
-# The integer of a float's size, the lower of the two bits that decide which way it moves, and by how many
-# units in the last place. A float32 moves far enough to show the noise of a reference that uses TF32.
-_JITTER = dict.fromkeys((torch.bfloat16, torch.float16), (torch.int16, 0, 1))
-_JITTER |= {torch.float32: (torch.int32, 4, 128), torch.float64: (torch.int64, 4, 128)}
+USUAL_SEEDS, SEEDS_WHEN_FEW = 4, 12
+SEEDS_WHILE_CONSTANT = 100  # for a small output, which may be a flag that is seldom raised
 
 Tensors = dict[str, torch.Tensor]
 
@@ -44,11 +46,18 @@ class Study:
     work: Work
     buffers: BufferPlan
     spreads: dict[str, Spread]  # of each output on which the task's own rule would pass a trivial answer
-    tells_answers_apart: bool
+    has_sharp_output: bool  # one on which it would not
+    small_updates: dict[str, str]  # outputs that would pass unchanged, each with its in-place buffer
+
+    @property
+    def tells_answers_apart(self) -> bool:
+        return self.has_sharp_output or any(spread.tells_answers_apart for spread in self.spreads.values())
 
 
 class _Trial(NamedTuple):
+    staged: StagedInput  # as the reference left it
     output: Any
+    buffers: dict[str, WrittenBuffer]
     expectations: dict[str, Expectation]  # of the returned tensors, and of the buffers that were written
 
     @property
@@ -68,6 +77,7 @@ def _study(code: TaskCode, case_number: int, case_seed: int) -> Study:
 
 class _Studying:
     _plan: BufferPlan
+    _form: Any
 
     def __init__(self, code: TaskCode, case: Case, case_seed: int) -> None:
         self._code, self._case, self._case_seed = code, case, case_seed
@@ -75,7 +85,7 @@ class _Studying:
     def run(self) -> Study:
         code, staged = self._code, self._stage(0)
         output = code.expected(staged.data)
-        form, slot_bytes = form_of(output), len(staged.slot)
+        self._form, slot_bytes = form_of(output), len(staged.slot)
         with blaming_reference(code):
             form_mismatch(output, output)
         work = code.with_items(code.work(self._case), output)
@@ -84,9 +94,15 @@ class _Studying:
             self._trial(self._stage(0)).tensors if self._plan.unreturned else output_tensors(output)
         )
         del staged, output
-        loose, has_sharp_output = self._find_loose(first, form)
-        spreads = {name: spread for name, spread in self._measure(first, loose) if spread.tells_answers_apart}
-        return Study(form, slot_bytes, work, self._plan, spreads, has_sharp_output or bool(spreads))
+
+        second = self._trial(self._stage(1))
+        small_updates = self._small_updates(second)
+        loose = [name for name in second.expectations if self._is_loose(second, name, first.get(name))]
+        has_sharp_output = len(loose) < len(second.expectations)
+        measured = self._worth_measuring(second, loose, has_sharp_output)
+        del second
+        spreads = self._spreads({name: first[name] for name in measured if name in first})
+        return Study(self._form, slot_bytes, work, self._plan, spreads, has_sharp_output, small_updates)
 
     def _stage(self, number: int) -> StagedInput:
         seed = self._code.task.seeds.join(SeedParts(PLAIN_SEED + number, self._case_seed))
@@ -95,77 +111,89 @@ class _Studying:
     def _trial(self, staged: StagedInput) -> _Trial:
         watch = BufferWatch(self._plan, staged)
         output, expectations = expect(self._code, staged.data)
-        for name, buffer in watch.written(output).items():
+        for name, buffer in (buffers := watch.written(output)).items():
             expectations.append(expect_of_buffer(self._code, name, buffer.blanked(buffer.expected)))
-        return _Trial(output, {each.name: each for each in expectations})
+        return _Trial(staged, output, buffers, {each.name: each for each in expectations})
 
-    def _find_loose(self, first: Tensors, form: Any) -> tuple[list[str], bool]:
-        """The outputs on which a trivial answer may pass, and whether on some other one it cannot.
-
-        If one answer is within the tolerance for two inputs, so is the point halfway between their outputs.
-        """
-        code = self._code
-        second = self._trial(self._stage(1))
-        by_checker = output_tensors(second.output) if code.has_own_checker else {}
-        loose, unchecked = [], []
-        for name, expectation in second.expectations.items():
-            halfway = _halfway(expectation.expected, first.get(name))
-            if name not in by_checker:
-                loose += [name] * (expectation.share_if_right(halfway) is not None)
-                continue
-            tensor, passes = by_checker[name], partial(self._checker_passes, second.output, name, form)
-            if same_bytes(halfway, expectation.expected) or passes(halfway) or passes(zeros_like(tensor)):
-                loose.append(name)
-                unchecked += [name] * (not has_arithmetic(tensor) or passes(_far_from(tensor)))
-        has_sharp_output = len(loose) < len(second.expectations)
-        # A checker may pass over one of several outputs on purpose, as over indices that have ties.
-        if len(unchecked) < len(by_checker):
-            loose = [name for name in loose if name not in unchecked]
-        if (
-            has_sharp_output and not code.has_own_checker
-        ):  # then a constant that is held exactly needs no more
-            loose = [name for name in loose if second.expectations[name].allows_error]
-        return loose, has_sharp_output
-
-    def _checker_passes(self, right: Any, name: str, form: Any, decoy: torch.Tensor) -> bool:
-        output = map_tensors(torch.Tensor.detach, replacing(right, output_tensors(right)[name], decoy))
+    def _passes(self, trial: _Trial, name: str, decoy: torch.Tensor) -> bool:
+        """Whether the task's own rule takes `decoy` in place of one of the trial's outputs."""
+        if name in trial.buffers or not self._code.has_own_checker:
+            return trial.expectations[name].share_if_right(decoy) is not None
+        output = replacing(trial.output, output_tensors(trial.output)[name], decoy)
+        data = self._code.draw(self._case, trial.staged.seed)
         try:
-            return grade(self._code, self._stage(1).data, output, form) is None
+            return grade(self._code, data, map_tensors(torch.Tensor.detach, output), self._form) is None
         except Exception as error:
             if not (isinstance(error, Failure) or is_out_of_memory(error)):
                 raise
-            return False  # it would choke on such a submission too
+            return False  # the checker would choke on such a submission too
 
-    def _measure(self, first: Tensors, loose: list[str]) -> Iterator[tuple[str, Spread]]:
-        if not (last := {name: first[name] for name in loose if name in first}):
-            return
-        noises = self._noises(last)
-        few = any(tensor.numel() < FEW_ELEMENTS for tensor in last.values())
-        distances: dict[str, list[float]] = {name: [] for name in last}
-        for number in range(1, SEEDS_WHEN_FEW if few else USUAL_SEEDS):
+    def _small_updates(self, trial: _Trial) -> dict[str, str]:
+        sources = {name: in_place_source(trial.staged, each) for name, each in trial.expectations.items()}
+        untouched, found = self._stage(1).writable if any(sources.values()) else {}, {}
+        for name, source in sources.items():
+            if source:
+                before = untouched[source]
+                before = trial.buffers[name].blanked(before) if name in trial.buffers else before
+                if self._passes(trial, name, before):
+                    found[name] = source
+        return found
+
+    def _is_loose(self, trial: _Trial, name: str, other: torch.Tensor | None) -> bool:
+        """If one answer is within a tolerance for two inputs, so is the point halfway between their outputs.
+
+        A task's own checker may be no tolerance at all, so it is given zeros too.
+        """
+        expected = trial.expectations[name].expected
+        halfway = _halfway(expected, other)
+        if same_bytes(halfway, expected) or self._passes(trial, name, halfway):
+            return True
+        return self._code.has_own_checker and self._passes(trial, name, zeros_like(expected))
+
+    def _worth_measuring(self, trial: _Trial, loose: list[str], has_sharp_output: bool) -> list[str]:
+        if not self._code.has_own_checker:
+            # A loose output that must match exactly is a constant, which matters only if all of them are.
+            return [name for name in loose if trial.expectations[name].allows_error or not has_sharp_output]
+        # A checker may pass over one of several outputs on purpose, as over indices that have ties.
+        returned = output_tensors(trial.output)
+        ignored = [
+            name
+            for name, tensor in returned.items()
+            if name in loose and (not has_arithmetic(tensor) or self._passes(trial, name, _far_from(tensor)))
+        ]
+        return loose if len(ignored) == len(returned) else [name for name in loose if name not in ignored]
+
+    def _spreads(self, first: Tensors) -> dict[str, Spread]:
+        if not first:
+            return {}
+        noises, last = self._noises(first), dict(first)
+        few = any(tensor.numel() < FEW_ELEMENTS for tensor in first.values())
+        distances: dict[str, list[float]] = {name: [] for name in first}
+        for number in range(1, SEEDS_WHILE_CONSTANT if few else USUAL_SEEDS):
+            if number >= SEEDS_WHEN_FEW and any(map(any, distances.values())):
+                break
             for name, tensor in self._trial(self._stage(number)).tensors.items():
-                if name in last:
+                if name in first:
                     distances[name].append(distance(tensor, _if_alike(last[name], tensor)))
                     last[name] = copy_of(tensor)
-        for name, found in distances.items():
-            yield name, Spread(math.hypot(*found) / math.sqrt(len(found) or 1), noises[name])
+        return {
+            name: Spread(math.hypot(*found) / math.sqrt(len(found) or 1), noises[name], distance(first[name]))
+            for name, found in distances.items()
+        }
 
     def _noises(self, first: Tensors) -> dict[str, float]:
-        """How far each output moves when the input's floats move by a rounding error.
-
-        A float64 result would tell the same, but takes twice the memory, and a reference that casts has none.
-        """
-        _jitter(staged := self._stage(0))
+        """How far each output moves when the input's floats move by a rounding error."""
+        staged = self._stage(0)
         self._code.seed_global_generators(0)  # so that a reference's own randomness counts as noise
         try:
-            moved = self._trial(staged).tensors
+            with jittered(tensor for name, tensor in staged.tensors.items() if name not in staged.outs):
+                moved = self._trial(staged).tensors
         except Failure:  # it may demand an exact property of its input
             moved = {}
         noises = {}
         for name, tensor in first.items():
-            step = torch.finfo(tensor.dtype).eps if has_arithmetic(tensor) else 0.0
             other = _if_alike(moved.get(name), tensor)
-            noises[name] = max(0.0 if other is None else distance(tensor, other), step / 4 * distance(tensor))
+            noises[name] = max(0.0 if other is None else distance(tensor, other), rounding_error(tensor))
         return noises
 
 
@@ -195,14 +223,3 @@ def _halfway(tensor: torch.Tensor, other: torch.Tensor | None) -> torch.Tensor:
 
 def _far_from(tensor: torch.Tensor) -> torch.Tensor:
     return torch.full_like(tensor, torch.finfo(tensor.dtype).max, requires_grad=False)
-
-
-def _jitter(staged: StagedInput) -> None:
-    """Move half of the floats a little, up or down. Round ones, such as zeros, masks and labels, stay."""
-    by_storage = {tensor.untyped_storage().data_ptr(): tensor for tensor in staged.tensors.values()}
-    for tensor in by_storage.values():
-        if way := _JITTER.get(tensor.dtype.to_real() if has_arithmetic(tensor) else tensor.dtype):
-            integer, bit, step = way
-            raw = storage_bytes(tensor)
-            for part in raw[: len(raw) - len(raw) % integer.itemsize].view(integer).split(CHUNK_ELEMENTS):
-                part += step * ((part >> bit & 1) - (part >> bit + 1 & 1))

@@ -10,11 +10,13 @@ import torch
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.text import first_line
+from harness.judge.checking.buffers import BufferWatch
 from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
-from harness.judge.checking.grading import blaming_reference, expect, grade
+from harness.judge.checking.grading import blaming_reference, expect, expect_of_buffer, grade
 from harness.judge.checking.likeness import differing, distinct
 from harness.judge.checking.randomness import check_reference_repeats, draws_random_numbers
+from harness.judge.checking.study import study_case
 from harness.judge.checking.ties import OrderingTies
 from harness.judge.checking.values import Objection
 from harness.judge.elements import has_arithmetic
@@ -23,6 +25,7 @@ from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
 from harness.judge.trees import map_tensors, named_tensors, output_tensors
 from harness.task.loading import Case
+from harness.task.seeds import SEED_BITS, SeedParts
 
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
@@ -59,6 +62,7 @@ class _CaseCheck:
             fault = f"the same seed gives different values in {changed[0]}; draw everything from `seed`"
             return self._report.faults.append(fault)
         self._try_seeds()
+        self._try_salts()
         check_reference_repeats(self._code, self._case, seed=1)
         self._try_reference()
         self._try_decoys(range(100, 100 + SEEDS_TRIED))
@@ -66,6 +70,7 @@ class _CaseCheck:
         if self._case.role == "test":  # benchmarks are too large to redo in higher precision
             self._try_precise()
             self._try_ties()
+            self._try_precise_buffers()
 
     def _needs_no_work(self, fault: str) -> None:
         """A test may have a fixed or trivial answer, as an empty input has. A timed case may not."""
@@ -98,8 +103,23 @@ class _CaseCheck:
                     "use `seed` only to seed a generator"
                 )
 
+    def _salted(self, salt: int) -> int:
+        return self._code.task.seeds.join(SeedParts(self._largest_seed - 99, salt=salt))
+
+    def _try_salts(self) -> None:
+        inputs = self._inputs(self._salted(1))
+        if self._case.role == "test" or not inputs or self._report.faults:
+            return
+        if not any(differing(inputs, self._inputs(self._salted(salt))) for salt in range(2, SEEDS_TRIED)):
+            bits = self._code.task.habits.seed_bits
+            finding = (
+                f"`seed` alone decides the input, so a submission could list all 2^{bits}; draw it from "
+                "torch's, NumPy's or Python's generators, and keep `seed` out of `data`"
+            )
+            (self._report.faults if bits < SEED_BITS else self._report.notes).append(finding)
+
     def _try_reference(self) -> None:
-        code, staged = self._code, self._stage(99)
+        code, staged = self._code, self._stage(self._salted(1))
         used = StagedInput(code, staged.copy_of_data(), staged.seed)
         if objection := self._grade(staged, code.expected(used.data)):
             self._add_fault(f"the reference fails its own check: {first_line(objection.text)}")
@@ -169,6 +189,26 @@ class _CaseCheck:
             f"{shares[tightest]:,.1f} times what is allowed, so a kernel that rounds the other way fails. "
             "Widen it, give each output its own with error_bound, or drop it to demand an exact match"
         )
+
+    def _try_precise_buffers(self) -> None:
+        code, staged = self._code, self._stage(98)
+        plan = study_case(code, self._case, staged.seed).buffers
+        if not plan.unreturned or code.defines("precise_kernel") or draws_random_numbers(code, staged):
+            return
+        precise = StagedInput(code, map_tensors(_doubled, staged.copy_of_data()), staged.seed)
+        watch = BufferWatch(plan, staged)
+        try:
+            code.expected(precise.data)
+        except Failure:
+            return
+        for name, buffer in watch.written(code.expected(staged.data)).items():
+            got = buffer.blanked(precise.writable[name].to(buffer.expected.dtype))
+            if objection := expect_of_buffer(code, name, buffer.blanked(buffer.expected)).mismatch(got):
+                self._add_fault(
+                    f"in float64 the reference writes other values to {name}, so honest kernels will too. "
+                    "Widen the tolerance, or return the buffer and check it yourself: "
+                    f"{first_line(objection.text)}"
+                )
 
     def _try_ties(self) -> None:
         staged = self._stage(97)

@@ -20,13 +20,14 @@ class OrderingTies(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        options = {"dim" if name == "axis" else name: value for name, value in kwargs.items()}
         is_open = not (kwargs.get("stable") or "out" in kwargs or (len(args) > 0 and _is_scalar(args[0])))
         if is_open and func in (torch.topk, torch.Tensor.topk):
-            return self._topk(*args, **kwargs)
+            return self._topk(*args, **options)
         if is_open and func in (torch.sort, torch.Tensor.sort):
-            return self._sort(*args, **kwargs)
+            return self._sort(*args, **options)
         if is_open and func in (torch.argsort, torch.Tensor.argsort):
-            return self._sort(*args, **kwargs).indices
+            return self._sort(*args, **options).indices
         return func(*args, **kwargs)
 
     def _sort(self, input: torch.Tensor, dim: int = -1, descending: bool = False, **_: Any) -> Any:

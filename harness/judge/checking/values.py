@@ -10,7 +10,14 @@ import torch
 from harness.core.model import Mismatch
 from harness.devices.base import POISON_BYTE
 from harness.judge.checking.forms import BadReference
-from harness.judge.elements import holds_poison, is_inexact, numbers, plain_number, shown_number
+from harness.judge.elements import (
+    has_arithmetic,
+    holds_poison,
+    is_inexact,
+    numbers,
+    plain_number,
+    shown_number,
+)
 from harness.task.schema import Tolerance
 
 CHUNK_ELEMENTS = 2**23
@@ -142,6 +149,13 @@ class Expectation:
         return Objection(report, mismatch)
 
 
+class QuantisedExpectation(Expectation):
+    """For 8-bit integers that may stand for rounded floats, and so may be one step off."""
+
+    def _matches(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
+        return (numbers(got[chunk]).int() - numbers(self.expected[chunk]).int()).abs() <= 1
+
+
 def distance(first: torch.Tensor, second: torch.Tensor | None = None) -> float:
     """The root mean square of the difference, or of `first` alone. What is not finite is left out."""
     first, second = _sliceable(first), None if second is None else _sliceable(second)
@@ -155,6 +169,19 @@ def distance(first: torch.Tensor, second: torch.Tensor | None = None) -> float:
         return torch.linalg.vector_norm(difference.nan_to_num(0.0, 0.0, 0.0))  # type: ignore[no-any-return]
 
     return math.hypot(*torch.stack(list(map(norm, _chunks_of(first)))).tolist()) / math.sqrt(first.numel())
+
+
+def rounding_error(tensor: torch.Tensor) -> float:
+    """About how far storing it in its dtype moves it, as a root mean square."""
+    return torch.finfo(tensor.dtype).eps / 4 * distance(tensor) if has_arithmetic(tensor) else 0.0
+
+
+def largest(tensor: torch.Tensor) -> float:
+    """The size of its largest finite element."""
+    sizes = (
+        wide_numbers(tensor[chunk]).nan_to_num(0.0, 0.0, 0.0).abs().max() for chunk in _chunks_of(tensor)
+    )
+    return float(torch.stack(list(sizes)).max()) if tensor.numel() else 0.0
 
 
 def wide_numbers(tensor: torch.Tensor) -> torch.Tensor:
