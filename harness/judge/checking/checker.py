@@ -124,7 +124,7 @@ class Checker:
         if not check and before is None:
             return None
         if (got := _in_form_of(right, got)) is None:
-            why = f"{right.name} must have the reference's shape, since the task's checker would pass a constant"
+            why = f"{right.name} needs the reference's shape, as the task's checker would pass a constant"
             return Objection(why) if check and check.shows_the_work else None
         idle = None if before is None else left_unchanged(right.name, got, right.expected, before)
         return idle or (check.objection(got, right.expected) if check else None)
