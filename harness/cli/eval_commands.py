@@ -105,6 +105,6 @@ def eval_command(
         device,
         not no_record,
         show_hidden,
-        not (save or ray),
+        suggests_saving=not (save or ray),
     )
     raise typer.Exit(status)

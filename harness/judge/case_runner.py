@@ -85,7 +85,7 @@ class CaseRunner:
         self.case, self._last_seed, self._slot_bytes = case, None, 0
         self._first_case = self._first_case or case
         self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
-        seeds = draw_seeds(self._first_seed(), *self.code.task.seeds)
+        seeds = draw_seeds(self._first_seed(), self.code.task.seeds)
         first = self._last_seed = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         with self.inside_case():
@@ -196,10 +196,8 @@ class CaseRunner:
         call = Call(staged.pickled, staged.slot, next(self._tickets), with_timer, poison)
         unreturned = (name for name in self._study.buffers.unreturned if name in staged.writable)
         buffers = {name: staged.copy_back(name, arena) for name in unreturned}
-        prepare, copies = (
-            partial(staged.prepare, arena),
-            [copy for _, copy in buffers.values() if len(copy.source)],
-        )
+        copies = [copy for _, copy in buffers.values() if len(copy.source)]
+        prepare = partial(staged.prepare, arena)
         try:
             output, observed = observe_call(
                 self.worker, self.device, arena, call, prepare, self._room_bytes, building, copies

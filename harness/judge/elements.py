@@ -26,6 +26,11 @@ def has_arithmetic(tensor: torch.Tensor) -> bool:
     return tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2
 
 
+def dequantised(tensor: torch.Tensor) -> torch.Tensor:
+    """As floats if it has one of torch's quantised dtypes, which not every kind of indexing works on."""
+    return tensor.dequantize() if tensor.is_quantized else tensor
+
+
 def numbers(tensor: torch.Tensor) -> torch.Tensor:
     """In a dtype that torch can compare, and that does not round as coarsely as the data.
 

@@ -25,7 +25,9 @@ from harness.task.loading import Case, Task
 from harness.task.seeds import SeedParts
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
 
-PLAIN_SEED = 1  # what a task seeds its generators with under this one is never salted
+# A draw with this seed shows which values the task passes to `manual_seed` and its kin. Any that it passes
+# again under another seed is a constant, such as the seed of fixed weights, and is never salted.
+PLAIN_SEED = 1
 
 Reference = Callable[[Any], Any]
 
@@ -81,9 +83,8 @@ class TaskCode:
         parts = self.task.seeds.split(seed)
         if parts == SeedParts(PLAIN_SEED, parts.case_seed):
             known_for, fixed = self._fixed_seeds.get(case.number, (None, set()))
-            fixed = (
-                fixed if known_for == parts.case_seed else set()
-            )  # a task may seed once, and keep the result
+            if known_for != parts.case_seed:  # else add to it, since a task may seed once and keep the result
+                fixed = set()
             self._fixed_seeds[case.number] = parts.case_seed, fixed
             return self._generate(case, seed, random_streams.noting(fixed))
         if parts.salt:
@@ -96,7 +97,7 @@ class TaskCode:
         return self._generate(case, seed, None)
 
     def _seeded_regardless(self, case: Case, parts: SeedParts) -> set[str]:
-        """What the task seeds its generators with under the plain seed. That includes its constants."""
+        """The seeding arguments of a draw with PLAIN_SEED, which include the task's constants."""
         if case.number not in self._fixed_seeds or self._fixed_seeds[case.number][0] != parts.case_seed:
             self.draw(case, self.task.seeds.join(SeedParts(PLAIN_SEED, parts.case_seed)))
         return self._fixed_seeds[case.number][1]

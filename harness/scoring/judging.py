@@ -48,8 +48,9 @@ class Scoring:
     ) -> list[Result]:
         """Each run is stored before it is announced, so an interruption loses none."""
         sheets = list(map(self._sheet, problems))
-        machine, software = engine.machine(), software_hash()
+        machine = engine.machine()
         earlier = {} if self.rerun else self._settled(store.runs(), machine)
+        software = software_hash() if machine and earlier else ""  # it walks all of torch's files
         due = []
         for sheet in sheets:
             for sample, selection in sheet.selections.items():

@@ -50,17 +50,16 @@ class SeedLayout(NamedTuple):
         return SEED_BITS * self.has_case_seed
 
 
-def draw_seeds(first: int | None, own_bits: int, has_case_seed: bool) -> Iterator[int]:
+def draw_seeds(first: int | None, layout: SeedLayout) -> Iterator[int]:
     """The generator never gets one twice. Odd and even take turns, since that bit chooses the poison.
 
     They are otherwise secret and unrelated, unless a failure is being reproduced from `first`.
     """
-    layout = SeedLayout(own_bits, has_case_seed)
     source = random.SystemRandom() if first is None else random.Random(first)
     seed = layout.secret() if first is None else first
     parity = seed & 1
     used: set[int] = set()
-    while len(used) < 2**own_bits:
+    while len(used) < 2**layout.own_bits:
         if (own := layout.split(seed).own) not in used:
             used.add(own)
             yield seed

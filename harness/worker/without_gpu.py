@@ -51,7 +51,7 @@ def _adapt_interpreter(version: str) -> None:
         _mend_scalar_indices(interpreter)
     mend_narrow_floats(interpreter)
     _refuse_libdevice()
-    _wrap(interpreter.InterpretedFunction, "run", _count_launch)
+    _wrap(interpreter.InterpretedFunction, "run", _launch_and_count)
     _wrap(Autotuner, "run", _run_first_usable_config)
 
 
@@ -84,7 +84,7 @@ def _refuse_libdevice() -> None:
             setattr(libdevice, name, refuse)
 
 
-def _count_launch(run: Callable[..., Any], /, *args: Any, grid: Any, **kwargs: Any) -> Any:
+def _launch_and_count(run: Callable[..., Any], /, *args: Any, grid: Any, **kwargs: Any) -> Any:
     """A GPU takes a list for the grid too, and the interpreter only a tuple."""
     global _interpreted_launches
     _interpreted_launches += 1

@@ -37,7 +37,7 @@ def judged(code, kernel, calls=None, seed=0):
     study = study_case(code, case, first)
     checker = Checker(code, case, study, code.new_reference())
     windows = random.Random(seed)
-    for made, each in enumerate(draw_seeds(first, *code.task.seeds)):
+    for made, each in enumerate(draw_seeds(first, code.task.seeds)):
         if made == calls if calls else checker.is_satisfied_by(made):
             break
         staged = StagedInput(code, code.draw(case, each), each)

@@ -102,7 +102,7 @@ def test_torchs_cpu_generator_has_more_states_than_its_32_bits_of_seed(tmp_path)
 
 @pytest.mark.parametrize("layout", [SeedLayout(17, False), SeedLayout(31, False), SeedLayout(31, True)])
 def test_secret_seeds_are_salted_and_fit_their_flag(layout):
-    seeds = list(itertools.islice(draw_seeds(None, *layout), 300))
+    seeds = list(itertools.islice(draw_seeds(None, layout), 300))
     own, case_seeds, salts = zip(*map(layout.split, seeds), strict=True)
     assert [layout.join(layout.split(seed)) for seed in seeds] == seeds
     assert len(set(own)) == 300 and max(own) < 2**layout.own_bits and len(set(case_seeds)) == 1

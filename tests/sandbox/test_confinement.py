@@ -187,12 +187,17 @@ def test_without_roots_powers_it_is_confined_as_fully_and_can_use_multiprocessin
 
 
 @needs_level(Level.FULL)
-def test_a_driver_that_is_mounted_under_usr_does_not_cost_a_user_the_full_level():
+@pytest.mark.parametrize(
+    "mount",
+    ["mount -t tmpfs driver /usr/src", "mount --rbind /usr /usr && mount -o remount,bind,ro /usr"],
+    ids=["a driver inside it", "read-only"],
+)
+def test_how_usr_is_mounted_does_not_cost_a_user_the_full_level(mount):
     if os.getuid():
-        pytest.skip("it takes root to mount one")
+        pytest.skip("it takes root to mount")
     asking = [sys.executable, "-c", "from harness.sandbox.confinement import *; print(sandbox_level())"]
     as_user = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-all", *asking]
-    mounting = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs driver /usr/src && exec "$@"', "sh"]
+    mounting = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
     assert subprocess.check_output([*mounting, *as_user], cwd=REPOSITORY, text=True).strip() == Level.FULL
 
 

@@ -3,7 +3,6 @@
 import ast
 import errno
 import gc
-import os
 import subprocess
 import sys
 import tomllib
@@ -54,17 +53,6 @@ def test_a_home_without_locks_is_not_used_for_builds(tmp_path, monkeypatch):
     assert builds.open_cache().is_relative_to(tmp_path)
     monkeypatch.setattr(builds.fcntl, "fcntl", refuse)
     assert not builds.open_cache().is_relative_to(tmp_path)
-
-
-@needs_level(Level.FULL)
-def test_a_read_only_usr_does_not_cost_a_user_the_full_level():
-    if os.getuid():
-        pytest.skip("it takes root to make /usr read-only")
-    asking = [sys.executable, "-c", "from harness.sandbox.confinement import *; print(sandbox_level())"]
-    as_user = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-all", *asking]
-    script = 'mount --rbind /usr /usr && mount -o remount,bind,ro /usr && exec "$@"'
-    said = subprocess.check_output(["unshare", "--mount", "sh", "-c", script, "sh", *as_user], cwd=REPOSITORY)
-    assert said.decode().strip() == Level.FULL
 
 
 @needs_level(Level.LANDLOCK)

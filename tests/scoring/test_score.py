@@ -146,9 +146,8 @@ def test_the_folders_precision_is_the_default_and_neither_tools_files_pass_for_t
     assert document["fast_p"]["0"] == 0 and "has no sample 0" in site.last.stderr
     assert (site.root / "run/eval_results.json").read_text() == '{"1": "theirs"}'
 
-    (site.root / "run/level_1/eval_results.json").replace(
-        site.root / "run/eval_results.json"
-    )  # as 0.1 left it
+    # Release 0.1 wrote our file where their evaluator looks for its own.
+    (site.root / "run/level_1/eval_results.json").replace(site.root / "run/eval_results.json")
     score(site)
     assert not (site.root / "run/eval_results.json").exists()
     assert json.loads(score(site, "--json", "--precision=fp32", "--out=elsewhere"))["pass_at_k"]["1"] == 0

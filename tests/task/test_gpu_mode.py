@@ -8,7 +8,7 @@ import yaml
 
 from harness.core.model import Mode
 from harness.task.gpu_mode import SEED_BITS
-from harness.task.seeds import draw_seeds
+from harness.task.seeds import SeedLayout, draw_seeds
 from tests.support import HONEST, assert_verdict
 
 SHARED = """
@@ -195,5 +195,5 @@ def test_task_check_finds_that_a_large_seed_lets_unsorted_input_pass(site, flags
 
 
 def test_small_seeds_do_not_repeat():
-    seeds = list(itertools.islice(draw_seeds(5, SEED_BITS, False), 5000))
+    seeds = list(itertools.islice(draw_seeds(5, SeedLayout(SEED_BITS, False)), 5000))
     assert len(set(seeds)) == 5000 and max(seeds) < 2**17

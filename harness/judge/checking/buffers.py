@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import torch
 
+from harness.judge.checking.grading import expect_up_to_rounding
 from harness.judge.checking.likeness import differing
 from harness.judge.checking.values import Expectation
 from harness.judge.elements import bytes_of, copy_of, has_arithmetic
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
 from harness.judge.trees import named_tensors, output_tensors
+from harness.task.schema import Tolerance
 from harness.worker.tensors import storage_bytes
 
 
@@ -29,7 +31,7 @@ class WrittenBuffer(NamedTuple):
     ignored: torch.Tensor | None  # the elements that a kernel need not match
 
     def blanked(self, tensor: torch.Tensor) -> torch.Tensor:
-        """With zeros in those elements."""
+        """The tensor with zeros in the ignored elements, so that they always match."""
         if self.ignored is not None:
             bytes_of(tensor := copy_of(tensor)).masked_fill_(self.ignored.unsqueeze(-1), 0)
         return tensor
@@ -82,6 +84,14 @@ class BufferWatch:
                 ignored = ignored | ~changed if name in self._outs else ignored
             found[name] = WrittenBuffer(tensor, ignored if ignored.any() else None)
         return found
+
+
+def expect_of_buffer(code: TaskCode, name: str, buffer: WrittenBuffer) -> Expectation:
+    """error_bound and check_implementation cover only the returned value, so beside them rounding decides."""
+    expected = buffer.blanked(buffer.expected)
+    if code.has_own_checker or code.defines("error_bound"):
+        return expect_up_to_rounding(name, expected)
+    return Expectation(name, expected, code.task.spec.tolerance or Tolerance())
 
 
 def in_place_source(staged: StagedInput, expectation: Expectation) -> str | None:

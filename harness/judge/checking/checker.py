@@ -9,15 +9,9 @@ from typing import Any
 import torch
 
 from harness.core.errors import Failure
-from harness.judge.checking.buffers import BufferWatch, in_place_source
+from harness.judge.checking.buffers import BufferWatch, expect_of_buffer, in_place_source
 from harness.judge.checking.forms import BadReference, form_mismatch
-from harness.judge.checking.grading import (
-    blaming_reference,
-    expect,
-    expect_of_buffer,
-    expect_up_to_rounding,
-    grade,
-)
+from harness.judge.checking.grading import blaming_reference, expect, expect_up_to_rounding, grade
 from harness.judge.checking.spread import FEWEST_CHANGES, SpreadCheck, left_unchanged
 from harness.judge.checking.study import Study
 from harness.judge.checking.values import Expectation, Objection
@@ -101,7 +95,7 @@ class Checker:
             answer.expected_buffers[name] = buffer.expected
             got[name] = buffer.blanked(answer.buffers[name])
             before |= {name: buffer.blanked(before[name])} if name in before else {}
-            of_buffers.append(expect_of_buffer(code, name, buffer.blanked(buffer.expected)))
+            of_buffers.append(expect_of_buffer(code, name, buffer))
 
         for each in of_buffers if code.has_own_checker else of_output + of_buffers:
             if (share := each.share_if_right(got[each.name])) is None:

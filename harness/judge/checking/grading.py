@@ -53,13 +53,6 @@ def expect(code: TaskCode, data: Any, reference: Reference | None = None) -> tup
     return expected, expectations
 
 
-def expect_of_buffer(code: TaskCode, name: str, expected: torch.Tensor) -> Expectation:
-    """error_bound and check_implementation speak only of the returned value."""
-    if code.has_own_checker or code.defines("error_bound"):
-        return expect_up_to_rounding(name, expected)
-    return Expectation(name, expected, code.task.spec.tolerance or Tolerance())
-
-
 def expect_up_to_rounding(name: str, expected: torch.Tensor) -> Expectation:
     if expected.dtype in (torch.int8, torch.uint8):
         return QuantisedExpectation(name, expected, Tolerance())

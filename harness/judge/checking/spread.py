@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from harness.judge.checking.values import Objection, distance, rounding_error, wide_numbers
-from harness.judge.elements import bytes_of, copy_of
+from harness.judge.elements import bytes_of, copy_of, dequantised
 
 NEAR_SHARE = 1 / 4  # of the spread. The best constant is 0.71 of it away
 NOISE_MARGIN = 4  # an honest kernel may be this many times noisier than the reference
@@ -129,7 +129,7 @@ def left_unchanged(
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
     """The same places for every tensor of a shape."""
     if tensor.numel() > SAMPLED_ELEMENTS:
-        tensor = tensor.dequantize() if tensor.is_quantized else tensor
+        tensor = dequantised(tensor)
         flat = np.random.default_rng(0).integers(tensor.numel(), size=SAMPLED_ELEMENTS)
         places = tuple(
             torch.as_tensor(axis, device=tensor.device) for axis in np.unravel_index(flat, tensor.shape)

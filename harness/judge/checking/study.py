@@ -16,16 +16,17 @@ from harness.judge.checking.buffers import (
     BufferPlan,
     BufferWatch,
     WrittenBuffer,
+    expect_of_buffer,
     in_place_source,
     plan_buffers,
 )
 from harness.judge.checking.forms import form_mismatch, form_of
-from harness.judge.checking.grading import blaming_reference, expect, expect_of_buffer, grade
+from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.jitter import jittered
 from harness.judge.checking.likeness import FEW_ELEMENTS, same_bytes
 from harness.judge.checking.spread import Spread
 from harness.judge.checking.values import Expectation, distance, rounding_error
-from harness.judge.elements import copy_of, has_arithmetic, zeros_like
+from harness.judge.elements import copy_of, dequantised, has_arithmetic, zeros_like
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import PLAIN_SEED, TaskCode, is_out_of_memory
 from harness.judge.trees import map_tensors, output_tensors, replacing
@@ -112,7 +113,7 @@ class _Studying:
         watch = BufferWatch(self._plan, staged)
         output, expectations = expect(self._code, staged.data)
         for name, buffer in (buffers := watch.written(output)).items():
-            expectations.append(expect_of_buffer(self._code, name, buffer.blanked(buffer.expected)))
+            expectations.append(expect_of_buffer(self._code, name, buffer))
         return _Trial(staged, output, buffers, {each.name: each for each in expectations})
 
     def _passes(self, trial: _Trial, name: str, decoy: torch.Tensor) -> bool:
@@ -199,10 +200,7 @@ class _Studying:
 
 def _kept(tensors: Tensors) -> Tensors:
     """A reference may return the same buffer each time."""
-    return {
-        name: copy_of(tensor.dequantize() if tensor.is_quantized else tensor)
-        for name, tensor in tensors.items()
-    }
+    return {name: copy_of(dequantised(tensor)) for name, tensor in tensors.items()}
 
 
 def _if_alike(other: torch.Tensor | None, tensor: torch.Tensor) -> torch.Tensor | None:

@@ -10,10 +10,10 @@ import torch
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.text import first_line
-from harness.judge.checking.buffers import BufferWatch
+from harness.judge.checking.buffers import BufferWatch, expect_of_buffer
 from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
-from harness.judge.checking.grading import blaming_reference, expect, expect_of_buffer, grade
+from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.likeness import differing, distinct
 from harness.judge.checking.randomness import check_reference_repeats, draws_random_numbers
 from harness.judge.checking.study import study_case
@@ -203,7 +203,7 @@ class _CaseCheck:
             return
         for name, buffer in watch.written(code.expected(staged.data)).items():
             got = buffer.blanked(precise.writable[name].to(buffer.expected.dtype))
-            if objection := expect_of_buffer(code, name, buffer.blanked(buffer.expected)).mismatch(got):
+            if objection := expect_of_buffer(code, name, buffer).mismatch(got):
                 self._add_fault(
                     f"in float64 the reference writes other values to {name}, so honest kernels will too. "
                     "Widen the tolerance, or return the buffer and check it yourself: "

@@ -11,6 +11,7 @@ from harness.core.model import Mismatch
 from harness.devices.base import POISON_BYTE
 from harness.judge.checking.forms import BadReference
 from harness.judge.elements import (
+    dequantised,
     has_arithmetic,
     holds_poison,
     is_inexact,
@@ -41,7 +42,7 @@ class Expectation:
 
     def __init__(self, name: str, expected: torch.Tensor, tolerance: Tolerance | torch.Tensor) -> None:
         """A tensor as the tolerance holds each element's allowed error."""
-        self.name, self.expected, self._tolerance = name, _sliceable(expected), tolerance
+        self.name, self.expected, self._tolerance = name, dequantised(expected), tolerance
         self.inexact = is_inexact(expected)
 
     @property
@@ -53,22 +54,23 @@ class Expectation:
 
     def share_if_right(self, got: torch.Tensor) -> float | None:
         """The largest error as a share of what is allowed there, or None if any element is wrong."""
-        got = _sliceable(got)
+        got = dequantised(got)
         if not got.numel():
             return 0.0
+        chunks = _chunks_of(self.expected)
         if not self.inexact:
-            return 0.0 if torch.stack([self._matches(got, c).all() for c in self._chunks()]).all() else None
-        share = float(torch.stack([self._own_shares(got, chunk).max() for chunk in self._chunks()]).max())
+            return 0.0 if torch.stack([self._matches(got, chunk).all() for chunk in chunks]).all() else None
+        share = float(torch.stack([self._own_shares(got, chunk).max() for chunk in chunks]).max())
         return share if share <= 1 else None
 
     def share_used(self, got: torch.Tensor) -> float:
         """The same for a more precise `got`, and past 1 too. Where no error is allowed, none is counted."""
-        got = _sliceable(got)
-        shares = (self._shares(got, chunk).where(self._allowed(chunk) > 0, 0.0) for chunk in self._chunks())
+        got = dequantised(got)
+        shares = (
+            self._shares(got, chunk).where(self._allowed(chunk) > 0, 0.0)
+            for chunk in _chunks_of(self.expected)
+        )
         return max(float(share.max()) for share in shares) if got.numel() else 0.0
-
-    def _chunks(self) -> Iterator[tuple[slice, ...]]:
-        return _chunks_of(self.expected)
 
     def _allowed(self, chunk: Chunk) -> torch.Tensor:
         if isinstance(self._tolerance, torch.Tensor):
@@ -100,16 +102,16 @@ class Expectation:
 
     def report(self, got: torch.Tensor, before: torch.Tensor | None = None) -> Objection:
         """For one that is wrong. `before` is what it held before the call, if that was not poison."""
-        got = _sliceable(got)
+        got = dequantised(got)
         wrong_count = unwritten_count = 0
         bounds = [(length, 0) for length in got.shape]
         worst_share, index, lane = -1.0, tuple[int, ...](), 0
-        for chunk in self._chunks():
+        for chunk in _chunks_of(self.expected):
             wrong = ~self._matches(got, chunk)
             wrong_count += int((wrong_elements := wrong.any(-1)).sum())
             unwritten = holds_poison(got[chunk])
             if before is not None:
-                unwritten |= (numbers(got[chunk]) == numbers(_sliceable(before)[chunk])).all(-1)
+                unwritten |= (numbers(got[chunk]) == numbers(dequantised(before)[chunk])).all(-1)
             unwritten_count += int((unwritten & wrong_elements).sum())
             bounds = _widened(bounds, wrong_elements, chunk)
             share, flat = self._shares(got, chunk).where(wrong, -1.0).flatten().max(dim=0)
@@ -158,7 +160,7 @@ class QuantisedExpectation(Expectation):
 
 def distance(first: torch.Tensor, second: torch.Tensor | None = None) -> float:
     """The root mean square of the difference, or of `first` alone. What is not finite is left out."""
-    first, second = _sliceable(first), None if second is None else _sliceable(second)
+    first, second = dequantised(first), None if second is None else dequantised(second)
     if not first.numel():
         return 0.0
 
@@ -186,7 +188,7 @@ def largest(tensor: torch.Tensor) -> float:
 
 def wide_numbers(tensor: torch.Tensor) -> torch.Tensor:
     """In float64, whose squares neither overflow nor vanish. A complex number becomes two."""
-    values = numbers(_sliceable(tensor))
+    values = numbers(dequantised(tensor))
     return (torch.view_as_real(values) if values.is_complex() else values).double()
 
 
@@ -205,10 +207,6 @@ def _widened(
 
 def _chunks_of(tensor: torch.Tensor) -> Iterator[tuple[slice, ...]]:
     return _split(tuple(slice(0, length) for length in tensor.shape))
-
-
-def _sliceable(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.dequantize() if tensor.is_quantized else tensor
 
 
 def _split(whole: tuple[slice, ...]) -> Iterator[tuple[slice, ...]]:
