@@ -5,6 +5,7 @@ boards:
   device: NVIDIA H100 80GB HBM3
   task_version: d61da372e789
   method: judge-clock/1
+  stale: true
   baseline: cublas
   entries:
   - rank: 1
@@ -88,6 +89,7 @@ boards:
   device: NVIDIA H100 80GB HBM3
   task_version: 15fe1665be0e
   method: judge-clock/1
+  stale: true
   baseline: torch_compile
   entries:
   - rank: 1
@@ -164,6 +166,7 @@ boards:
   device: NVIDIA H100 80GB HBM3
   task_version: bda2b0e74513
   method: judge-clock/1
+  stale: true
   baseline: interpreter
   entries:
   - rank: 1
@@ -225,6 +228,7 @@ boards:
   device: NVIDIA H100 80GB HBM3
   task_version: ca39e899d1d4
   method: judge-clock/1
+  stale: true
   baseline: torch_compile
   entries:
   - rank: 1
@@ -281,6 +285,7 @@ boards:
   device: NVIDIA H100 80GB HBM3
   task_version: 0cd784807550
   method: judge-clock/1
+  stale: true
   baseline: torch_sum
   entries:
   - rank: 1

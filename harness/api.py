@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 from harness.core.errors import Failure, UsageError
 from harness.core.machine import check_device_option
-from harness.core.model import Mode, Run, Verdict
+from harness.core.model import Mode, Run, Timing, Verdict
 from harness.evaluator import comparison, evaluation
 from harness.evaluator.arguments import PathText, check_argument, check_arguments, save_folder, wrong_type
 from harness.evaluator.candidates import Candidate, CandidateLike, select_candidates
@@ -42,6 +42,7 @@ __all__ = [
 ]
 
 ModeName = Literal["ranked", "test"] | Mode
+TimingName = Literal["device", "call"] | Timing
 
 
 class Evaluator:
@@ -89,6 +90,7 @@ class Evaluator:
         record: bool = True,
         from_case: int | None = None,
         save: PathText | None = None,
+        timing: TimingName | None = None,
     ) -> Run:
         (run,) = self.evaluate_many(
             [Candidate(source=source, path=path, task=task, name=name, author=author)],
@@ -100,6 +102,7 @@ class Evaluator:
             record=record,
             from_case=from_case,
             save=save,
+            timing=timing,
         )
         return run
 
@@ -116,12 +119,15 @@ class Evaluator:
         record: bool = True,
         from_case: int | None = None,
         save: PathText | None = None,
+        timing: TimingName | None = None,
     ) -> Generator[Run, None, None]:
         """Runs as they finish. The candidates are read a few at a time, so there may be any number."""
         if isinstance(candidates, str | bytes | Mapping) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a list or another iterable of them", candidates)
         check_arguments(task=task, record=record)
-        options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, self._ray))
+        options = _options(
+            mode, case, seed, timeout, build_timeout, from_case, save_folder(save, self._ray), timing
+        )
 
         def runs() -> Generator[Run, None, None]:
             selections = select_candidates(self._workspace, candidates, task, self._listener.notify)
@@ -135,9 +141,13 @@ class Evaluator:
         return runs()
 
     def compare(
-        self, *submissions: PathText, task: PathText | None = None, case: int | None = None
+        self,
+        *submissions: PathText,
+        task: PathText | None = None,
+        case: int | None = None,
+        timing: TimingName | None = None,
     ) -> list[Comparison]:
-        return _compare(self._engine, self._workspace, submissions, task, case, self._listener)
+        return _compare(self._engine, self._workspace, submissions, task, case, timing, self._listener)
 
 
 def evaluate(
@@ -158,6 +168,7 @@ def evaluate(
     baseline: Literal["eager", "compile"] | Baseline | None = None,
     from_case: int | None = None,
     save: PathText | None = None,
+    timing: TimingName | None = None,
 ) -> list[Run]:
     """`harness eval`: a run for each submission, in the order of the paths, and last the baseline's."""
     check_arguments(task=task, workspace=workspace, device=device, author=author)
@@ -168,7 +179,7 @@ def evaluate(
         check_argument("path", path)
     check_device_option(device, on_cluster=ray is not None)
     listener, home = listener or Listener(), find_workspace(workspace)
-    options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray))
+    options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray), timing)
     keeping = Keeping(record, pass_over_unchanged=not (rerun or save) and (ray is not None or not paths))
     found = select(home, list(map(Path, paths)), _text(task), listener.notify)
     if baseline and options.ranks and found[0].task.habits.answers_are_models:
@@ -185,12 +196,13 @@ def compare(
     workspace: PathText | None = None,
     device: str = "auto",
     case: int | None = None,
+    timing: TimingName | None = None,
     listener: Listener | None = None,
 ) -> list[Comparison]:
     """`harness compare`: each submission after the first, against the first. Raises Failure if one fails."""
     check_arguments(workspace=workspace, device=device, listener=listener)
     with Engine(device, workspace=(home := find_workspace(workspace))) as engine:
-        return _compare(engine, home, submissions, task, case, listener or Listener())
+        return _compare(engine, home, submissions, task, case, timing, listener or Listener())
 
 
 def boards(
@@ -208,12 +220,13 @@ def _compare(
     submissions: tuple[PathText, ...],
     task: PathText | None,
     case: int | None,
+    timing: TimingName | None,
     listener: Listener,
 ) -> list[Comparison]:
     check_arguments(task=task)
     for submission in submissions:
         check_argument("submission", submission)
-    options = evaluation.under_rules(_options("ranked", case, None, None, None), workspace)
+    options = evaluation.under_rules(_options("ranked", case, None, None, None, timing=timing), workspace)
     named = resolve_names(workspace, [os.fspath(each) for each in submissions], _text(task), listener.notify)
     return comparison.compare(engine, named, options, listener)
 
@@ -226,14 +239,19 @@ def _options(
     build_timeout: float | None,
     from_case: int | None = None,
     save_to: Path | None = None,
+    timing: TimingName | None = None,
 ) -> Options:
     check_arguments(mode=mode, case=case, seed=seed, timeout=timeout, build_timeout=build_timeout)
     check_arguments(from_case=from_case)
     if mode not in tuple(Mode):
         raise UsageError(f"mode: expected ranked or test, got {mode!r}")
+    if timing not in (None, *Timing):
+        raise UsageError(f"timing: expected device or call, got {timing!r}")
     # NumPy's numbers become Python's, which a record can hold.
     case, seed, from_case = (None if number is None else int(number) for number in (case, seed, from_case))
-    return Options(Mode(mode), case, seed, timeout, build_timeout, from_case, save_to)
+    return Options(
+        Mode(mode), case, seed, timeout, build_timeout, from_case, save_to, Timing(timing) if timing else None
+    )
 
 
 def _standings(workspace: Workspace | None, listener: Listener) -> Standings | None:

@@ -24,6 +24,8 @@ from harness.evaluator.engine import Engine
 from harness.evaluator.evaluation import Keeping, evaluate
 from harness.evaluator.events import Listener
 from harness.judge.request import Options
+from harness.ranking.estimates import median_estimate
+from harness.ranking.ratios import ratio_in_turns
 from harness.sandbox.confinement import sandbox_level
 from harness.sandbox.nursery import start_nursery
 from harness.views.documents import eval_json
@@ -34,7 +36,6 @@ from harness.workspace.standings import Standings
 REPOSITORY = Path(__file__).parent.parent
 SMALL_CASES = {
     "tests": [{"size": 6}, {"size": 130}],
-    "unranked_benchmarks": [],
     "benchmarks": [{"size": 4096}],
     "cpu": {"tests": [{"size": 6}, {"size": 130}], "benchmarks": [{"size": 768}]},
 }
@@ -213,6 +214,15 @@ def wait_until(condition, seconds=90):
     return value
 
 
+def paired_ratio(baseline_us, other_us):
+    """What `compare` makes of two sides' samples."""
+    sides = (
+        CaseResult(args={}, ranked=True, time=median_estimate(us), host_us=1.0, samples_us=tuple(us))
+        for us in (baseline_us, other_us)
+    )
+    return ratio_in_turns(*sides)
+
+
 def make_run(submission, score_us, minute=0, spread=0.0001, **fields):
     """A record such as an evaluation leaves, for testing what is derived from records."""
     score = score_us and Estimate(score_us, score_us * (1 - spread), score_us * (1 + spread))
@@ -231,7 +241,7 @@ def make_run(submission, score_us, minute=0, spread=0.0001, **fields):
         "mode": Mode.RANKED,
         "verdict": Verdict.ACCEPTED,
         "message": "",
-        "device": DeviceInfo(name="card", kind="cuda", method="judge-clock/1"),
+        "device": DeviceInfo(name="card", kind="cuda", method="device-time/1"),
         "isolation": "process",
         "libraries": {},
         "score": score,

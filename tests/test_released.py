@@ -29,10 +29,11 @@ def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
         shutil.copytree(kept, site.root / "submissions" / record["task"] / record["submission"])
     boards = api.boards(workspace=site.root)
     assert sum(len(board.entries) for board in boards) == len(site.records()) == 27
-    assert {(board.method, board.stale) for board in boards} == {("context-events/1", False)}
+    assert {(board.method, board.stale) for board in boards} == {("context-events/1", True)}  # for its method
 
     shown = site.run("board", "--json")
     assert not shown.stderr and len(json.loads(shown.stdout)["boards"]) == 5
+    written["boards"] = [board | {"stale": True} for board in written["boards"]]
     assert yaml.safe_load((site.root / "leaderboard.yaml").read_bytes()) == written
     assert "27 runs" in site.run("report").stdout
 

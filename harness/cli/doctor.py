@@ -10,7 +10,7 @@ from harness.core.driver import why_no_gpu
 from harness.core.errors import UsageError
 from harness.core.files import has_room
 from harness.core.machine import DeviceChoice
-from harness.core.model import ONE_STREAM_METHOD, Run, Verdict
+from harness.core.model import Run, Verdict
 from harness.core.nvcc import release, why_nvcc_is_unfit
 from harness.core.sources import shown_path
 from harness.core.text import count, memory_size
@@ -119,7 +119,7 @@ def _card(device: DeviceChoice) -> Check:
     peak = f", {card.peak_bytes_per_s / 1e9:,.0f} GB/s" if card.peak_bytes_per_s else ""
     size = memory_size(card.memory_bytes or 0)
     found = f"{card.name}, sm {card.architecture}, {size}{peak}, driver {card.driver}, {card.method}"
-    if card.method != ONE_STREAM_METHOD:
+    if not card.is_one_stream:
         return Check(OK, device.label, found)
     return Check(LIMITED, device.label, f"{found}; unjoined side streams need a CUDA 12.5 driver")
 

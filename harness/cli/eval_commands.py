@@ -18,6 +18,7 @@ from harness.cli.flags import (
     ShowHiddenOption,
     TaskOption,
     TimeoutOption,
+    TimingOption,
 )
 from harness.cli.output import notify
 from harness.core.errors import UsageError
@@ -42,6 +43,7 @@ def eval_command(
     task: TaskOption = None,
     mode: ModeOption = Mode.RANKED,
     device: DeviceOption = "auto",
+    timing: TimingOption = None,
     case: Annotated[int | None, typer.Option(metavar="N", help="Run only this case, unranked.")] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Start each case from this seed, unranked.")
@@ -73,7 +75,7 @@ def eval_command(
     if watch:
         from harness.cli import watching
 
-        options = Options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray))
+        options = Options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray), timing)
         workspace = find_workspace()
         keeping = Keeping(
             not no_record, pass_over_unchanged=not (paths or rerun or save), builds_on_last_version=True
@@ -98,6 +100,7 @@ def eval_command(
         baseline=baseline,
         from_case=from_case,
         save=save,
+        timing=timing,
     )
     status = run_evaluation(
         lambda terminal: judging(listener=terminal),

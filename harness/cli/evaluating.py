@@ -12,7 +12,7 @@ from rich.text import Text
 from harness import api
 from harness.cli.output import Notices, err, notify, out
 from harness.core.driver import why_no_gpu
-from harness.core.model import ONE_STREAM_METHOD, DeviceInfo, Run, Verdict
+from harness.core.model import DeviceInfo, Run, Verdict
 from harness.core.nvcc import why_nvcc_is_unfit
 from harness.core.text import count, one_line
 from harness.core.toolchain import BUILD_TOOLS, CXX, NINJA
@@ -69,7 +69,7 @@ class Terminal(Notices):
         for tool in BUILD_TOOLS if device.kind == "cuda" else (NINJA, CXX):
             if tool.lack:
                 notify(f"A submission will be skipped if it {tool.lack}")
-        if device.method == ONE_STREAM_METHOD:
+        if device.is_one_stream:
             notify(
                 "This driver has no context-wide events, so a kernel must join its side streams; "
                 "a CUDA 12.5 driver lifts that"

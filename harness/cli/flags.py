@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from harness.core.model import Mode
+from harness.core.model import Mode, Timing
 from harness.task.kernelbench import Baseline
 
 TaskOption = Annotated[
@@ -14,6 +14,9 @@ DeviceOption = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda:N", help="Where to run. cuda:0,1 or all uses several cards.")
 ]
 ModeOption = Annotated[Mode, typer.Option(help="`test` checks without timing.")]
+TimingOption = Annotated[
+    Timing | None, typer.Option(help="`device` hides launching, and `call` counts it. Default: the task's.")
+]
 TimeoutOption = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Limit on running, builds aside.")
 ]

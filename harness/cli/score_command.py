@@ -16,16 +16,18 @@ from harness.cli.flags import (
     JsonOption,
     RayOption,
     TimeoutOption,
+    TimingOption,
 )
 from harness.cli.output import err, notify, out
 from harness.core.files import write_whole
+from harness.core.model import Timing
 from harness.core.sources import shown_path
 from harness.evaluator.engine import Engine
 from harness.judge.request import Options
 from harness.scoring.judging import Scoring
 from harness.scoring.run_folder import find_problems, generated_precision
 from harness.scoring.their_files import write_their_files
-from harness.task.kernelbench import Baseline, Rules
+from harness.task.kernelbench import TIMING, Baseline, Rules
 from harness.views.scores import print_score, score_json
 from harness.views.tables import say
 from harness.workspace.store import Store
@@ -52,6 +54,7 @@ def score(
     ] = None,
     baseline: BaselineOption = Baseline.EAGER,
     device: DeviceOption = "auto",
+    timing: TimingOption = None,
     timeout: TimeoutOption = None,
     build_timeout: BuildTimeoutOption = None,
     rerun: Annotated[bool, typer.Option("--rerun", help="Judge what has been judged before, too.")] = False,
@@ -64,7 +67,7 @@ def score(
     """Score a model's KernelBench run: fast_p, pass@k and the mean speed-up."""
     from harness.report.score_page import score_page  # late, as jinja2 is slow to import
 
-    options = Options(timeout_s=timeout, build_timeout_s=build_timeout)
+    options = Options(timeout_s=timeout, build_timeout_s=build_timeout, timing=timing)
     precision = precision or Precision(generated_precision(run_folder) or Precision.FP32)
     scoring = Scoring(Rules(precision.value, strict), baseline, options, rerun)
     found, folder = find_problems(run_folder, problems, notify), to or run_folder
@@ -80,13 +83,21 @@ def score(
     cards = sorted({result.baseline.device.name for result in results if result.baseline})
     against = "TF32 " * strict + ("eager PyTorch" if baseline == Baseline.EAGER else "torch.compile")
     setting = f"{'Strict ' * strict}{precision} against {against}{', on ' * bool(cards)}{' and '.join(cards)}"
+    setting += ", by device time" * (timing == Timing.DEVICE)
     with store.lock():
         write_their_files(folder, results, notify, is_the_runs_own=folder.samefile(run_folder))
         write_whole(folder / "score.html", score_page(run_folder, results, setting).encode())
     if as_json:
         print(
             score_json(
-                results, {"precision": precision, "baseline": baseline, "strict": strict, "devices": cards}
+                results,
+                {
+                    "precision": precision,
+                    "baseline": baseline,
+                    "strict": strict,
+                    "devices": cards,
+                    "timing": timing or TIMING,
+                },
             )
         )
     else:

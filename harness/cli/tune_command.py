@@ -8,7 +8,14 @@ from typing import Annotated
 import typer
 
 from harness.cli.evaluating import Terminal
-from harness.cli.flags import BuildTimeoutOption, DeviceOption, JsonOption, TaskOption, TimeoutOption
+from harness.cli.flags import (
+    BuildTimeoutOption,
+    DeviceOption,
+    JsonOption,
+    TaskOption,
+    TimeoutOption,
+    TimingOption,
+)
 from harness.cli.output import err, notify, out
 from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo, Verdict
@@ -78,13 +85,14 @@ def tune(
     ] = USUAL_BUDGET,
     apply: Annotated[bool, typer.Option("--apply", help="Write the best values into the file.")] = False,
     device: DeviceOption = "auto",
+    timing: TimingOption = None,
     timeout: TimeoutOption = None,
     build_timeout: BuildTimeoutOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Try values of a file's constants, and find the fastest that are right."""
     workspace = find_workspace()
-    options = under_rules(Options(timeout_s=timeout, build_timeout_s=build_timeout), workspace)
+    options = under_rules(Options(timeout_s=timeout, build_timeout_s=build_timeout, timing=timing), workspace)
     selection, *others = select(workspace, [file], task, notify)
     if others:
         raise UsageError(f"{file} holds several submissions; give one of them")

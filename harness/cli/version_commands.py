@@ -8,7 +8,7 @@ import typer
 
 from harness import api
 from harness.cli.evaluating import Terminal
-from harness.cli.flags import DeviceOption, JsonOption, ShowHiddenOption, TaskOption
+from harness.cli.flags import DeviceOption, JsonOption, ShowHiddenOption, TaskOption, TimingOption
 from harness.cli.output import err, notify, out
 from harness.core.errors import Failure, UsageError
 from harness.core.sources import shown_path, stage
@@ -29,6 +29,7 @@ def compare(
     ],
     task: TaskOption = None,
     device: DeviceOption = "auto",
+    timing: TimingOption = None,
     case: Annotated[int | None, typer.Option(metavar="N", help="Time only this case.")] = None,
     diff: Annotated[bool, typer.Option("--diff", help="Show how the sources differ.")] = False,
     as_json: JsonOption = False,
@@ -39,7 +40,9 @@ def compare(
     )
     try:
         with Terminal(device, as_json, introduce=False) as terminal:
-            comparisons = api.compare(*submissions, task=task, device=device, case=case, listener=terminal)
+            comparisons = api.compare(
+                *submissions, task=task, device=device, case=case, timing=timing, listener=terminal
+            )
     except Failure as failure:
         say(err, f"{failure.verdict}: {failure.message}\nNothing was compared.", "red")
         raise typer.Exit(1) from None

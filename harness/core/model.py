@@ -6,12 +6,22 @@ from enum import StrEnum
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from harness.core.authors import person
 from harness.core.text import case_label
 
 RECORD_FORMAT = 1
-ONE_STREAM_METHOD = "judge-clock-one-stream/1"  # where the driver cannot make every stream wait
+CPU_METHOD = "judge-host-clock/1"
+# Those of earlier releases. Nothing is timed by them now, so their boards are stale.
+OLDER_METHODS = (
+    "context-events/1",
+    "stream-events/1",
+    "host-clock/1",
+    "judge-clock/1",
+    "judge-clock-one-stream/1",
+)
+EVENTS_RESOLUTION_US = 0.25
 
 Positive = Annotated[float, Meta(gt=0)]
 
@@ -36,12 +46,25 @@ class Mode(StrEnum):
     TEST = "test"
 
 
+class Timing(StrEnum):
+    """Which of a call's two times is ranked."""
+
+    DEVICE = "device"  # the GPU's work, with launching hidden
+    CALL = "call"  # from the call until the GPU is done, Python included
+
+
+def gpu_method(timing: Timing, one_stream: bool) -> str:
+    """`one_stream` is for a driver that cannot make every stream wait."""
+    return f"{timing}-time{'-one-stream' * one_stream}/1"
+
+
 class Estimate(Struct, frozen=True, gc=False):
     """A time with its 95% interval."""
 
     median_us: Positive
     low_us: Positive
     high_us: Positive
+    resolution_us: float = EVENTS_RESOLUTION_US  # how far apart two processes can read the same kernel
 
 
 class Work(Struct, frozen=True, gc=False):
@@ -60,6 +83,7 @@ class Audit(Struct, frozen=True, gc=False):
     confirmed: bool
     bound_us: float
     reason: str = ""
+    claimed_us: float | None = None  # the median of the worker's own trace or events
 
 
 class Conditions(Struct, frozen=True, gc=False):
@@ -82,6 +106,9 @@ class CaseResult(Struct, frozen=True, kw_only=True, gc=False):
     conditions: Conditions = Conditions()
     samples_us: tuple[float, ...]
     cannot_tell: str = ""  # why the case cannot tell this answer from one that does no work
+    timed_by: Literal["trace", "events", "judge"] | None = None
+    device_us: float | None = None  # beside a call time that is mostly Python's
+    limited_by: Literal["device", "launching"] | None = None  # None where the two cannot be told apart
 
 
 def is_scorable(cases: Iterable[CaseResult]) -> bool:
@@ -98,6 +125,14 @@ class DeviceInfo(Struct, frozen=True, kw_only=True, gc=False):
     architecture: int | None = None
     memory_bytes: int | None = None
     peak_bytes_per_s: float | None = None
+
+    @property
+    def is_one_stream(self) -> bool:
+        return "-one-stream/" in self.method
+
+    def timed_as(self, timing: Timing) -> "DeviceInfo":
+        """On the CPU the two times are the same."""
+        return self if self.kind == "cpu" else replace(self, method=gpu_method(timing, self.is_one_stream))
 
 
 Stage = Literal["load", "build", "test", "benchmark", "task", "machine"]
@@ -176,6 +211,10 @@ class BoardKey(NamedTuple):
     task_version: str
     method: str
     left_out: tuple[str, ...]
+
+    def is_timed_as(self, timing: Timing) -> bool:
+        """The CPU's method, and those of earlier releases, serve for either."""
+        return not any(self.method.startswith(f"{other}-time") for other in Timing if other != timing)
 
 
 class Run(Struct, frozen=True, kw_only=True, gc=False):

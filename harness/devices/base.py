@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import torch
 
 from harness.core.model import Conditions, DeviceInfo
+from harness.devices.metering import Metering
 
 GATE_BYTES = 64 * 2**10  # at the start of each arena
 POISON_BYTE = 0xFB  # huge and negative in every float type, and no bool
@@ -58,13 +59,16 @@ class Timer(Protocol):
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> Arena: ...
 
-    def start(self, gate: Gate, with_timer: bool) -> None:
-        """What is launched from now on waits for the gate. Without the timer, the end is signalled now."""
+    def start(self, gate: Gate, metering: Metering) -> None:
+        """What is launched from now on waits for the gate."""
+
+    def wait_for_gate(self, gate: Gate) -> None: ...
 
     def stop(self, gate: Gate) -> None:
         """Tell the judge's clock when all that was launched is done."""
 
-    def read_us(self, host_us: float) -> float | None: ...
+    def read_us(self) -> float | None:
+        """The last call's device time, if it was metered here and that worked."""
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         """How the judge can read this memory, until the next call."""
@@ -87,17 +91,21 @@ class Window:
 
     open_us: float  # while the worker had the device, less the hand-over as far as the clock can tell it
     intruded: bool  # something else ran during the staging or the copying
+    drag_us: float = (
+        0.0  # how much longer than usual the next switch of context took, from what the call left in L2
+    )
 
 
 class Clock(Protocol):
     """The judge's own clock. Its methods are called in the order given here."""
 
-    patience_s: float  # how long a worker gets to queue its call behind the gate; 0 where nothing queues
-    margin_us: float  # how far under this clock a worker's timer is still believed
+    can_queue: bool  # whether a call can be launched before the gate opens
     typical_share: float  # of empty windows that are shorter than a typical one
 
-    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
-        """Stage the inputs, leave the caches cold, start the clock and open the gate."""
+    def open(self, gate: Gate, inputs: Sequence[Copy], wake_worker: Callable[[], None] | None) -> None:
+        """Stage the inputs, leave the caches cold, start the clock and open the gate.
+
+        `wake_worker` is given if the worker's Python is to run in the window."""
 
     def has_closed(self, within_s: float) -> bool:
         """Whether the worker has signalled its end and left the device."""
@@ -136,6 +144,9 @@ class Device(Hardware, Protocol):
 
     def free_bytes(self) -> int:
         """Give back what the judge has cached, and say how much memory there is to use."""
+
+    def rest(self) -> bool:
+        """Wait a little for clocks that the power cap has lowered, and say whether it had."""
 
     def throttling(self) -> Iterator[str]: ...
 

@@ -12,7 +12,7 @@ from time import perf_counter_ns, thread_time_ns
 import torch
 
 from harness.core.host_memory import host_memory
-from harness.core.model import Conditions, DeviceInfo
+from harness.core.model import CPU_METHOD, Conditions, DeviceInfo
 from harness.core.text import memory_size
 from harness.devices.base import Clock, ReadMemory, Unreadable
 from harness.devices.cpu_arena import CpuArena
@@ -28,7 +28,7 @@ class CpuDevice:
     cache_bytes = 0
 
     def __init__(self) -> None:
-        self.info = DeviceInfo(name=f"CPU ({_model_name()})", kind="cpu", method="judge-host-clock/1")
+        self.info = DeviceInfo(name=f"CPU ({_model_name()})", kind="cpu", method=CPU_METHOD)
         self.torch_device = torch.device("cpu")
         self.clock: Clock = CpuClock()
         torch.set_num_threads(1)  # the judge's idle pool would spin while the worker is timed
@@ -46,6 +46,9 @@ class CpuDevice:
 
     def peak_operations_per_s(self, arithmetic: str) -> float | None:
         return None
+
+    def rest(self) -> bool:
+        return False
 
     def throttling(self) -> Iterator[str]:
         return iter(())

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from time import perf_counter_ns
 
@@ -10,6 +10,7 @@ import torch
 
 from harness.devices.base import POISON_BYTE, Copy, Gate, SharedMemory, Window
 from harness.devices.cpu_arena import CpuArena
+from harness.devices.metering import Metering
 
 _M_PERTURB = -6  # glibc then fills what malloc returns with the complement of the byte given
 
@@ -17,21 +18,23 @@ _M_PERTURB = -6  # glibc then fills what malloc returns with the complement of t
 class CpuTimer:
     def __init__(self) -> None:
         torch.set_num_threads(1)  # waking a thread pool would take longer than the kernels
-        self._with_timer = False
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> CpuArena:
         return CpuArena(fds[0], nbytes)
 
-    def start(self, gate: Gate, with_timer: bool) -> None:
-        self._with_timer, released = with_timer, ctypes.c_uint32.from_address(gate.released)
+    def start(self, gate: Gate, metering: Metering) -> None:
+        """Nothing can be queued."""
+
+    def wait_for_gate(self, gate: Gate) -> None:
+        released = ctypes.c_uint32.from_address(gate.released)
         while released.value != gate.ticket:
             os.sched_yield()
 
     def stop(self, gate: Gate) -> None:
         """The reply is the signal."""
 
-    def read_us(self, host_us: float) -> float | None:
-        return host_us if self._with_timer else None
+    def read_us(self) -> None:
+        """There is only the host's time."""
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         return SharedMemory(b"", address)
@@ -56,15 +59,16 @@ class CpuTimer:
 
 
 class CpuClock:
-    patience_s = 0.0
-    margin_us = 0.0
+    can_queue = False
     typical_share = 0.25  # other programs often lengthen a window, and never shorten one
     _opened = _closed = 0
 
-    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
+    def open(self, gate: Gate, inputs: Sequence[Copy], wake_worker: Callable[[], None] | None) -> None:
         _copy(inputs)
         ctypes.c_uint32.from_address(gate.released).value = gate.ticket
         self._opened = perf_counter_ns()
+        if wake_worker:
+            wake_worker()
 
     def has_closed(self, within_s: float) -> bool:
         return True

@@ -1,12 +1,13 @@
 """The judge's side of a GPU."""
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 import torch
 
 from harness.core.errors import Failure
-from harness.core.model import ONE_STREAM_METHOD, Conditions, DeviceInfo, Verdict
+from harness.core.model import Conditions, DeviceInfo, Timing, Verdict, gpu_method
 from harness.devices.base import Clock, ReadMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_clock import CudaClock
@@ -39,6 +40,7 @@ _PEAK_OPERATIONS = {
     "NVIDIA H100 80GB HBM3": _H100_SXM,
     "NVIDIA H200": _H100_SXM,
 }
+LONGEST_REST_S, REST_STEP_S = 0.15, 0.002
 NO_SHARED_MEMORY = (
     "it lacks CUDA's virtual memory management, through which the judge and its worker share buffers. "
     "On a vGPU, ask its administrator to enable unified memory, or to pass the whole card through"
@@ -59,7 +61,7 @@ class Card:
         self.info = DeviceInfo(
             name=card.name,
             kind="cuda",
-            method="judge-clock/1" if has_context_events() else ONE_STREAM_METHOD,
+            method=gpu_method(Timing.DEVICE, one_stream=not has_context_events()),
             driver=self._monitor.driver_version(),
             driver_cuda=driver_version() // 1000,
             architecture=10 * card.major + card.minor,
@@ -101,6 +103,13 @@ class CudaDevice(Card):
     def free_bytes(self) -> int:
         torch.cuda.empty_cache()
         return torch.cuda.mem_get_info(self._index)[0]
+
+    def rest(self) -> bool:
+        deadline, was_capped = time.monotonic() + LONGEST_REST_S, False
+        while self._monitor.is_at_power_cap() and time.monotonic() < deadline:
+            was_capped = True
+            time.sleep(REST_STEP_S)
+        return was_capped
 
     def throttling(self) -> Iterator[str]:
         return iter(self._monitor.throttling())

@@ -31,19 +31,19 @@ from harness.devices.switch_cost import SwitchCost
 
 FLUSH_CACHES = 3  # the flush reads this many times L2's size, since eviction is not strictly oldest first
 LAUNCH_S = 20e-6  # for a launch to reach the GPU
+WAKING_S = 150e-6  # for a stopped worker to be running again
 STOPPING_US = 1000.0  # for a worker that was awake to reply and be stopped. Any longer is charged
 STALLED_S = 30.0
 
 
 class CudaClock:
-    patience_s = 0.003
-    margin_us = 1.5
+    can_queue = True
     typical_share = 0.5
 
     def __init__(self, index: int, cache_bytes: int, can_pin_cache: bool) -> None:
         self._can_pin_cache = can_pin_cache
         self._flush_buffer = torch.ones(FLUSH_CACHES * cache_bytes // 4, dtype=torch.float32, device=index)
-        self._stream = new_stream()
+        self._stream, self._default_stream = new_stream(), torch.cuda.default_stream()
         self._staging, self._copying = Watch(self._stream), Watch(self._stream)
         self._spare = SpareContext(index)
         with self._spare:
@@ -51,9 +51,9 @@ class CudaClock:
             self._lead, self._closing = Watch(self._spare_stream), Watch(self._spare_stream)
         self._switch = SwitchCost()
 
-    def open(self, gate: Gate, inputs: Sequence[Copy]) -> None:
+    def open(self, gate: Gate, inputs: Sequence[Copy], wake_worker: Callable[[], None] | None) -> None:
         self._flush()  # so that the switch which is measured always finds the same cache
-        torch.cuda.synchronize()
+        checked(driver.cuCtxSynchronize())
         with self._spare:
             self._lead.launch()
         _wait_for(lambda: self._lead.notes.running)
@@ -65,6 +65,10 @@ class CudaClock:
             self._closing.launch()
         _copy(inputs)
         self._flush()
+        if wake_worker:
+            checked(driver.cuStreamSynchronize(DEFAULT_STREAM))  # or it would be awake for all of a long copy
+            wake_worker()
+            _spin_until(lambda: False, WAKING_S)
         # In one piece: once another context can run, the GPU takes no new work from this one.
         queue_set(DEFAULT_STREAM, {gate.released: gate.ticket, self._staging.stop_flag: 1})
         _wait_for(lambda: self._staging.notes.ended_ns)
@@ -78,15 +82,16 @@ class CudaClock:
     def read(self, outputs: Sequence[Copy]) -> Window:
         _copy(outputs)
         queue_set(DEFAULT_STREAM, {self._copying.stop_flag: 1})
-        torch.cuda.synchronize()
+        checked(driver.cuCtxSynchronize())
 
         self._switch.add(self._staging.us_since(self._lead), self._lead.was_unbroken)
         watches = (self._lead, self._staging, self._closing, self._copying)
         unbroken = all(watch.was_unbroken for watch in watches)
-        detour = self._switch.is_detour(self._copying.us_since(self._closing))
+        next_switch_us = self._copying.us_since(self._closing)
+        detour = self._switch.is_detour(next_switch_us)
         overstayed_us = max(self._closing.duration_us - STOPPING_US, 0.0)
         open_us = self._closing.us_since(self._staging) - 2 * self._switch.us + overstayed_us
-        return Window(open_us, intruded=detour or not unbroken)
+        return Window(open_us, detour or not unbroken, next_switch_us - self._switch.us)
 
     def abandon(self, gate: Gate) -> None:
         for watch in (self._lead, self._staging, self._closing, self._copying):
@@ -98,7 +103,7 @@ class CudaClock:
 
     def _flush(self) -> None:
         """By reading, since writing would leave dirty lines for the kernel to pay for."""
-        torch.cuda.set_stream(torch.cuda.default_stream())  # a task may have left another
+        torch.cuda.set_stream(self._default_stream)  # a task may have left another
         self._flush_buffer.sum()
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import pynvml
 
-# NVML's clock event reasons. Being idle, and clocks that the owner set, are not throttling.
+# NVML's clock event reasons. Being idle, and clocks that the owner set, are not throttling. A sound card
+# meets its power cap under any heavy load, so that is kept apart.
+_POWER_CAP_BIT = 0x04
 _THROTTLE_BITS = {
-    0x04: "its power cap",
     0x08: "a hardware slowdown",
     0x20: "its temperature",
     0x40: "a hardware thermal limit",
@@ -33,7 +34,13 @@ class Monitor:
         return self._ask(read, pynvml.NVML_CLOCK_SM), self._ask(read, pynvml.NVML_CLOCK_MEM)
 
     def throttling(self) -> list[str]:
-        return throttle_reasons(self._ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons) or 0)
+        return throttle_reasons(self._reasons())
+
+    def is_at_power_cap(self) -> bool:
+        return bool(self._reasons() & _POWER_CAP_BIT)
+
+    def _reasons(self) -> int:
+        return self._ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons) or 0
 
     def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:
         return self._card and _if_supported(query, self._card, *arguments)

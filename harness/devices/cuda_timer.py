@@ -1,8 +1,8 @@
-"""The worker's side of a GPU: its calls wait on the GPU for the gate, so their Python is not timed.
+"""The worker's side of a GPU: its launches wait on the GPU for the gate, so their Python is not timed.
 
-The judge's clock also runs through the timer's events and the end's signal, 6 to 9 µs that a forger could
-save. So a call without the timer is as lean as a forger's: it signals first, and the judge gets the GPU
-back the moment that this context is idle.
+The judge's clock also runs through the worker's events or tracing and its signal of the end, 6 to 12 µs that
+a forger could save. So a lean call has none of these: it signals first, and the judge gets the GPU back the
+moment that this context is idle.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,8 @@ from harness.devices.cuda_driver import (
 )
 from harness.devices.cuda_free_memory import FreeMemory
 from harness.devices.cuda_sharing import Exporter
+from harness.devices.cuda_trace import Trace
+from harness.devices.metering import Metering
 
 LEAST_US = 0.001  # two events may fall in one tick
 # The first launch after a switch of context reads up to 0.4 µs longer in some processes than in others. An
@@ -40,43 +42,62 @@ class CudaTimer:
         self._sleep, self._set_stream = torch._C._cuda_sleep, torch.cuda.set_stream
         self._start, self._end = Event(), Event()
         self._opened, self._all_done = Event(timed=False), Event(timed=False)
-        self._with_timer = False
+        self._trace = Trace()
+        self._metering = Metering.WHOLE
         self._last_us = 0.0
+        self._trace.turn_on()  # CUPTI's own start, which a spare worker has time for
         self.do_nothing()  # loading a kernel behind the gate would wait for it
+        self.synchronize()
+        self._trace.turn_off()
         self._exporter = Exporter()
         self._free_memory: FreeMemory | None = None
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> CudaArena:
         return CudaArena.attach(fds, nbytes, 0)
 
-    def start(self, gate: Gate, with_timer: bool) -> None:
-        self._with_timer = with_timer
+    def start(self, gate: Gate, metering: Metering) -> None:
+        self._metering = metering
         self._exporter.release()
         self._set_stream(self._stream)
+        if metering == Metering.TRACE:
+            self._trace.turn_on()
+        else:
+            self._trace.turn_off()
         queue_wait(DEFAULT_STREAM, gate.released, gate.ticket)
-        if with_timer and self._last_us < LEAD_IN_UNDER_US:
+        if metering == Metering.WHOLE:
+            # The event fires as the gate opens, and the Python then starts while the kernel has the GPU
+            # switch to this context. That head start makes up for the cold caches of a process just woken.
+            self._opened.record()
+            return self.do_nothing()
+        if metering == Metering.TRACE or (metering == Metering.EVENTS and self._last_us < LEAD_IN_UNDER_US):
             self.do_nothing()
-        opened = self._start if with_timer else self._opened
+        opened = self._start if metering == Metering.EVENTS else self._opened
         opened.record()
         if self._sees_all_streams:
             checked(driver.cuCtxWaitEvent(self._context, opened.handle))
-        if not with_timer:
+        if metering == Metering.LEAN:
             checked(driver.cuMemsetD32Async(gate.finished, gate.ticket, 1, DEFAULT_STREAM))
 
+    def wait_for_gate(self, gate: Gate) -> None:
+        checked(driver.cuEventSynchronize(self._opened.handle))
+
     def stop(self, gate: Gate) -> None:
-        if self._with_timer:
+        if self._metering == Metering.EVENTS:
             self._end.record()
+        if self._metering != Metering.LEAN:
             if self._sees_all_streams:
                 checked(driver.cuCtxRecordEvent(self._context, self._all_done.handle))
                 checked(driver.cuStreamWaitEvent(DEFAULT_STREAM, self._all_done.handle, 0))
             checked(driver.cuStreamWriteValue32(DEFAULT_STREAM, gate.finished, gate.ticket, 0))
         send_queued(DEFAULT_STREAM)
 
-    def read_us(self, host_us: float) -> float | None:
-        if not self._with_timer:
-            return None
-        self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)
-        return self._last_us
+    def read_us(self) -> float | None:
+        if self._metering == Metering.EVENTS:
+            self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)
+            return self._last_us
+        if spans := self._trace.take()[1:]:  # the first is the empty kernel that leads in
+            return max((max(end for _, end in spans) - spans[0][0]) / 1e3, LEAST_US)
+        return None
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         return self._exporter.share(address, nbytes)

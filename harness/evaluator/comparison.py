@@ -39,7 +39,9 @@ def _compare_stored(
             version for version in named.versions if version.source_hash == request.submission.source_hash
         )
         latest = {run.board: run for version in same for run in version.runs if run.counts}
-        sides.append({board: run for board, run in latest.items() if run.score})
+        sides.append(
+            {board: run for board, run in latest.items() if run.score and board.is_timed_as(request.timing)}
+        )
     shared = [run for board, run in sides[0].items() if all(board in side for side in sides)]
     if not shared:
         unranked = [named.label for named, side in zip(submissions, sides, strict=True) if not side]

@@ -45,7 +45,7 @@ def make_record(
         mode=request.options.mode,
         verdict=verdict,
         message=printable(message),
-        device=builder.device.info,
+        device=builder.device.info.timed_as(request.timing),
         card=card_hash(builder.device),
         isolation=builder.sandbox.level.value,
         libraries=builder.libraries,

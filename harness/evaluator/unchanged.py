@@ -19,8 +19,9 @@ _PRELOADED = ("harness", "torch", "triton", "numpy")  # every worker has them be
 
 
 def runs_that_stand(past: Sequence[Run], task: Task, submission: Submission) -> tuple[Run, ...]:
-    """On each device model, the last run that says anything of the submission, if it was of these files."""
-    last = {run.device.name: run for run in past if run.setup or run.counts}
+    """For each device model and method, the last run that says anything of the submission, if it was of
+    these files."""
+    last = {(run.device.name, run.device.method): run for run in past if run.setup or run.counts}
     wanted = (task.version, submission.source_hash)
     return tuple(run for run in last.values() if run.setup and (run.task_version, run.source_hash) == wanted)
 
@@ -57,5 +58,5 @@ def machine_fingerprint(device: DeviceChoice, libraries: dict[str, str], on_clus
 
 def setup_hash(machine: str, task: Task, options: Options) -> str:
     """What a full ranked run depends on, apart from its files. Other runs never stand in: theirs is empty."""
-    facts = (machine, options.limits(task))
+    facts = (machine, options.limits(task), str(options.timing_of(task)))
     return content_hash({"setup": ascii(facts).encode()}) if options.ranks else ""

@@ -6,15 +6,16 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from harness.core.errors import Failure
 from harness.core.machine import MEMORY_SETTING
-from harness.core.model import Verdict, Work
+from harness.core.model import Timing, Verdict, Work
 from harness.core.text import memory_size
 from harness.devices.base import GATE_BYTES, Arena, Device
+from harness.devices.metering import Metering
 from harness.judge.checking.checker import Answer, Checker
 from harness.judge.checking.randomness import check_reference_repeats
 from harness.judge.checking.study import Study, study_case
@@ -23,16 +24,19 @@ from harness.judge.request import RunRequest
 from harness.judge.snapshot import ForgedOutput
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import Reference, TaskCode, is_out_of_memory
-from harness.judge.timing.summary import EmptyWindows
+from harness.judge.timing.calibration import Calibration, calibrate
 from harness.judge.timing.window import Observation, observe_call
 from harness.judge.worker_process import WorkerProcess
 from harness.task.loading import Case
 from harness.task.seeds import draw_seeds
 from harness.worker.protocol import Attach, Call, Done
 
+PATIENCE_S = (
+    0.01  # how long the gate stays shut for a call to be queued, unless its Python is known to be slow
+)
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
-SLOT_STARTS = range(PAGE_BYTES, 74 * 2**20, 9 * 2**20)  # on other 2 MiB pages, and elsewhere within them
+SLOT_STARTS = range(PAGE_BYTES, 68 * 2**20, 33 * 2**16)  # on other 2 MiB pages, and elsewhere within them
 _MOVED = (
     "\nThis call had its buffers at other addresses than the first, and it passes when they are moved back. "
     "Use those that each call is given."
@@ -46,6 +50,18 @@ class _Finding(Failure):
     """A fault in what a call left behind. The worker can still be called."""
 
 
+class _Order(NamedTuple):
+    """One call."""
+
+    seed: int
+    start: int  # of its buffers, in the arena
+    metering: Metering
+    patience_s: float
+    building: bool
+    poison: bool
+    repeats: int
+
+
 class CaseRunner:
     """Calls one worker on one case at a time."""
 
@@ -53,13 +69,15 @@ class CaseRunner:
     checker: Checker
     _study: Study
     work = Work()
-    excess_us = 0.0  # of the judge's clock over the timer, in an empty window
+    calibration = Calibration()
     has_failed = False  # which tells it from the others in a comparison
     _slot_bytes = 0
 
     def __init__(self, code: TaskCode, device: Device, worker: WorkerProcess, request: RunRequest) -> None:
         self.code, self.device, self.worker = code, device, worker
         self.interpreted = False
+        self.ranks_device_time = request.timing == Timing.DEVICE and device.clock.can_queue
+        self._plain_metering = Metering.EVENTS if self.ranks_device_time else Metering.WHOLE
         self._last_seed = request.options.seed  # of the call that a failure belongs to
         self._request = request
         self._origin = request.submission.origin
@@ -67,18 +85,17 @@ class CaseRunner:
         self._arena: Arena | None = None
         self._first_case: Case | None = None
 
-    def calibrate(self, empty_windows: EmptyWindows) -> None:
+    def calibrate(self) -> None:
         """Before the submission is loaded, while the worker is still ours."""
 
-        def empty_call(with_timer: bool) -> Observation:
-            call = Call(pickle.dumps(None), range(0), next(self._tickets), with_timer, False)
-            return observe_call(self.worker, self.device, self._shared(GATE_BYTES), call, list, 0)[1]
+        def empty_call(metering: Metering) -> Observation:
+            call = Call(pickle.dumps(None), range(0), next(self._tickets), metering)
+            return observe_call(
+                self.worker, self.device, self._shared(GATE_BYTES), call, list, 0, PATIENCE_S
+            )[1]
 
         with self.worker.starting():
-            empty_call(with_timer=True)  # loads the empty kernel
-            for _ in range(empty_windows.wanted()):
-                empty_windows.add(empty_call(with_timer=False), empty_call(with_timer=True))
-        self.excess_us = empty_windows.excess_us(self.device.clock.typical_share)
+            self.calibration = calibrate(empty_call, self.device.clock, self.ranks_device_time)
 
     def begin(self, case: Case) -> None:
         """Size the case's slot from a study of the reference, and make its first call, which may build."""
@@ -98,26 +115,34 @@ class CaseRunner:
             # A benchmark's buffers may move, and must be able to go back to their first addresses.
             self._shared(SLOT_STARTS[0 if case.role == "test" else -1] + self._slot_bytes)
             self._room_bytes = self.device.free_bytes() // 2
-        self.call(building=True)
+        self.call(Metering.WHOLE, building=True)
 
     def test(self) -> None:
         """The rest of a test case's calls."""
         calls = 1
         while not self.checker.is_satisfied_by(calls):
-            self.call(poison=True)
+            self.call(self._plain_metering, poison=True)
             calls += 1
 
-    def call(self, building: bool = False, with_timer: bool = True, poison: bool = False) -> Observation:
+    def call(
+        self,
+        metering: Metering,
+        patience_s: float = PATIENCE_S,
+        building: bool = False,
+        poison: bool = False,
+        repeats: int = 1,
+    ) -> Observation:
         """With `poison`, what the kernel allocates for itself is poisoned and guarded as its buffers are."""
         with self.inside_case():
             seed = self._last_seed = next(self._seeds)
+            order = _Order(seed, self._start, metering, patience_s, building, poison, repeats)
             try:
-                return self._checked_call(seed, self._start, building, with_timer, poison)
+                return self._checked_call(order)
             except _Finding as error:
                 finding = error.adding()  # a new one, which holds no tensor
             if finding.verdict == Verdict.WRONG_ANSWER:
                 check_reference_repeats(self.code, self.case, seed)
-            raise self._looked_into(finding, seed, building, poison)
+            raise self._looked_into(finding, order)
 
     def move(self) -> None:
         """From now on, calls get their buffers at the next place in the arena."""
@@ -166,41 +191,40 @@ class CaseRunner:
             return options.seed
         return self.code.task.seeds.sibling(options.seed, random.Random(self.case.number))
 
-    def _looked_into(self, finding: Failure, seed: int, building: bool, was_poisoned: bool) -> Failure:
+    def _looked_into(self, finding: Failure, order: _Order) -> Failure:
         """Call again on the same input: to see which elements are never written, and whether it is the
         buffers' new place that the kernel fails on."""
-        has_moved = self._start != SLOT_STARTS[0]
-        if not has_moved and (was_poisoned or finding.verdict != Verdict.WRONG_ANSWER):
+        has_moved = order.start != SLOT_STARTS[0]
+        if not has_moved and (order.poison or finding.verdict != Verdict.WRONG_ANSWER):
             return finding
         try:
-            again = self._finding_in(seed, self._start, building)
+            again = self._finding_in(order)
             if again is None or again.verdict != finding.verdict:
                 return finding
-            needs_first_place = has_moved and not self._finding_in(seed, SLOT_STARTS[0], building)
+            needs_first_place = has_moved and not self._finding_in(order._replace(start=SLOT_STARTS[0]))
         except Failure:  # the first finding stands, whatever became of the worker
             return finding
         return again.adding(_MOVED * needs_first_place)
 
-    def _finding_in(self, seed: int, start: int, building: bool) -> Failure | None:
+    def _finding_in(self, order: _Order) -> Failure | None:
         try:
-            self._checked_call(seed, start, building, with_timer=True, poison=True)
+            self._checked_call(order._replace(poison=True))
         except _Finding as finding:
             return finding.adding()
         return None
 
-    def _checked_call(
-        self, seed: int, start: int, building: bool, with_timer: bool, poison: bool
-    ) -> Observation:
+    def _checked_call(self, order: _Order) -> Observation:
+        seed, start, metering, patience_s, building, poison, repeats = order
         staged = StagedInput(self.code, self.code.draw(self.case, seed), seed, start)
         arena = self._shared(staged.slot.stop)
-        call = Call(staged.pickled, staged.slot, next(self._tickets), with_timer, poison)
+        call = Call(staged.pickled, staged.slot, next(self._tickets), metering, poison, repeats)
         unreturned = (name for name in self._study.buffers.unreturned if name in staged.writable)
         buffers = {name: staged.copy_back(name, arena) for name in unreturned}
         copies = [copy for _, copy in buffers.values() if len(copy.source)]
         prepare = partial(staged.prepare, arena)
         try:
             output, observed = observe_call(
-                self.worker, self.device, arena, call, prepare, self._room_bytes, building, copies
+                self.worker, self.device, arena, call, prepare, self._room_bytes, patience_s, building, copies
             )
         except ForgedOutput as what:
             finding = f"{self._origin}: the worker described {what}; leave the harness's code alone"
@@ -208,7 +232,7 @@ class CaseRunner:
         self.interpreted |= observed.reading.interpreted
         if trespass := staged.trespass(arena):
             raise self.failure(Verdict.REJECTED, trespass)
-        is_sample = with_timer and not (building or poison or observed.intruded)
+        is_sample = metering != Metering.LEAN and not (building or poison or repeats > 1 or observed.intruded)
         left = {name: tensor for name, (tensor, _) in buffers.items()}
         answer = Answer(output, left, observed.open_us if is_sample else None)
         if self._request.options.checks_values and (objection := self.checker.objection(staged, answer)):

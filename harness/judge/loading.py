@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 
@@ -24,7 +24,6 @@ from harness.judge.machine_faults import (
 from harness.judge.messages import Outcome, Settings
 from harness.judge.request import RunRequest
 from harness.judge.task_code import TaskCode
-from harness.judge.timing.summary import EmptyWindows
 from harness.judge.worker_process import WorkerProcess
 from harness.judge.workers import Workers
 from harness.sandbox.builds import BuildFolder, claim_folder
@@ -47,7 +46,6 @@ class Loading:
     workers: Workers
     settings: Settings
     tell: Callable[[str, str], None]
-    empty_windows: EmptyWindows = field(default_factory=EmptyWindows)
 
     @contextmanager
     def in_public(self, request: RunRequest, outcome: Outcome) -> Iterator[CaseRunner]:
@@ -97,7 +95,7 @@ class Loading:
         runner, failure = CaseRunner(self.code, self.device, worker, request), None
         try:
             if parses and timed:
-                runner.calibrate(self.empty_windows)
+                runner.calibrate()
             self.tell(request.submission.name, "importing")
             self._import(worker, request)
             self.workers.wait_for_retired()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.core.confinement import SandboxRules
 from harness.core.errors import Failure, UsageError
-from harness.core.model import DeviceInfo, Mode, Run, Verdict
+from harness.core.model import DeviceInfo, Mode, Run, Timing, Verdict
 from harness.core.sources import content_hash
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import library_settings
@@ -48,6 +48,7 @@ class Options:
     build_timeout_s: float | None = None
     from_case: int | None = None  # the cases from this one on are run before `case`
     save_to: Path | None = None  # a folder, for a wrong answer's tensors
+    timing: Timing | None = None  # in place of the task's
     examines_task: bool = False  # these two are for a problem's own model
     checks_values: bool = True
     sandbox: SandboxRules = field(default_factory=SandboxRules)
@@ -67,6 +68,9 @@ class Options:
     @property
     def ranks(self) -> bool:
         return self.mode == Mode.RANKED and self.case is None and self.seed is None and not self.effort
+
+    def timing_of(self, task: Task) -> Timing:
+        return self.timing or task.timing
 
     def limits(self, task: Task) -> Limits:
         run_s = task.spec.test_timeout if self.mode == Mode.TEST else task.spec.ranked_timeout
@@ -103,6 +107,10 @@ class RunRequest:
     def limits(self) -> Limits:
         return self.options.limits(self.task)
 
+    @property
+    def timing(self) -> Timing:
+        return self.options.timing_of(self.task)
+
     def public(self) -> "RunRequest":
         """For a process that runs the submission."""
         return replace(self, task=self.task.public(), earlier=())
@@ -132,6 +140,7 @@ class RunRequest:
         command += ["--device", device_label, *["--from-case", str(from_case)] * (from_case is not None)]
         command += ["--case", str(case.number)]
         command += [] if seed is None else ["--seed", str(seed)]
+        command += ["--timing", self.timing] * (self.timing != self.task.timing)
         command += ["--show-hidden"] * case.hidden
         return failure.adding(
             "" if failure.verdict == Verdict.SKIPPED else f"\nIn {case}. To reproduce: {shlex.join(command)}",

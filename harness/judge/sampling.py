@@ -1,32 +1,37 @@
 """Sampling one case, for one submission or for several in turns, until every interval is tight."""
 
+import math
 import random
 import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from harness.core.model import Audit, CaseResult, Conditions, Verdict
+from harness.core.model import Audit, CaseResult, Conditions, Estimate, Verdict
+from harness.devices.metering import Metering
 from harness.judge.case_runner import CaseRunner
 from harness.judge.request import Effort
-from harness.judge.timing.summary import Timing, byte_floor_us, summarise
+from harness.judge.timing.launching import Launching, weigh_launching
+from harness.judge.timing.side import Side
+from harness.judge.timing.summary import Summary, byte_floor_us, claims_of
 from harness.judge.timing.window import Observation
+from harness.ranking.estimates import median_estimate
 
 WARM_UP_CALLS = 2
 FEWEST_SAMPLES = 6  # the fewest that give a 95% interval; taken however long they take
-USUAL_SAMPLES = 20  # before a tight interval is believed
+USUAL_SAMPLES = 12  # before a tight interval is believed
 MOST_SAMPLES = 1000
+SAMPLES_AT_ONCE = 4  # between two looks at the intervals
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
-TIGHT_JUDGED_US = 1.0  # the judge's clock resolves no better
-TIGHT_WAITING_US = 30.0  # nor does a host that was just woken
+TIGHT_IN_TURNS_US = 0.04  # a comparison is there to find small differences
 SHORT_US = 40.0  # where its buffers lie moves a kernel's time by about 0.2 µs, which is 0.5% of this
-SAMPLES_AT_ONE_PLACE = 4
-LONG_US = 1600.0  # a call without the timer must end within the GPU's time slice of 2 ms
-UNTIMED_CALLS = 10  # enough to know that cost to 0.3 µs
-THROTTLE_POLL_S = 0.05
+FEWEST_PLACES = 20
+LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
+MOST_LEAN_CALLS = 48
 DISTURBED_SHARE = 0.25  # of the calls. A desktop's own drawing lands in a few, which the median ignores
+NOISY_FRACTION = 0.04  # an interval this wide, as a share of the median
 
 _INTRUDED = (
     "other work ran while the judge was staging or copying, so that time is charged too. "
@@ -36,73 +41,163 @@ _INTRUDED = (
 
 def time_case(runners: Sequence[CaseRunner], effort: Effort | None = None) -> list[CaseResult]:
     """In each round all get the same input, in a new random order. They must have begun the same case."""
-    device, disturbances = runners[0].device, set[str]()
-    effort = effort or Effort(WARM_UP_CALLS, FEWEST_SAMPLES, MOST_SAMPLES, TIME_CAP_S[device.info.kind])
-    warm_ups = (_round(runners, poison=number == 0) for number in range(effort.warm_up_calls))
-    shortest_us = min(_shortest_us(runners, calls) for calls in warm_ups)
-    timed: list[list[Observation]] = []
-    untimed: list[list[Observation]] = []
-    started = polled = time.monotonic()
-    while True:
-        if shortest_us < SHORT_US and len(timed) % SAMPLES_AT_ONE_PLACE == 0:
-            for runner in runners:
-                runner.move()
-            _round(runners)  # not counted: new addresses may mean a new graph
-        timed.append(_round(runners))
-        # Kept up to date, since other work on the device can make any first few calls look long.
-        shortest_us = min(shortest_us, _shortest_us(runners, timed[-1]))
-        if shortest_us < LONG_US and len(untimed) < min(len(timed) / 2, UNTIMED_CALLS):
-            untimed.append(_round(runners, with_timer=False))
-        if (now := time.monotonic()) - polled > THROTTLE_POLL_S:
-            disturbances.update(device.throttling())
-            polled = now
-        if len(timed) >= effort.fewest_samples:
-            timings = _summaries(runners, timed, untimed)
-            late = now - started > effort.cap_s or any(r.worker.short_of_time for r in runners)
+    return _Sampling(runners, effort).run()
+
+
+def is_tight(time: Estimate, tight_us: float) -> bool:
+    return time.high_us - time.low_us <= max(TIGHT_FRACTION * time.median_us, tight_us)
+
+
+class _Sampling:
+    def __init__(self, runners: Sequence[CaseRunner], effort: Effort | None) -> None:
+        self._sides, self._device = list(map(Side, runners)), runners[0].device
+        self._usual_cap_s = TIME_CAP_S[self._device.info.kind]
+        self._effort = effort or Effort(WARM_UP_CALLS, FEWEST_SAMPLES, MOST_SAMPLES, self._usual_cap_s)
+        self._is_a_full_run = effort is None and len(runners) == 1
+        self._disturbances: set[str] = set()
+        self._shortest_us = math.inf
+
+    def run(self) -> list[CaseResult]:
+        for number in range(self._effort.warm_up_calls):
+            by_events = self._round(poison=number == 0)
+        if self._are_queued_and_short():
+            self._choose_traces(by_events)
+        meterings = None
+        # Again if a side turns out to wait for the GPU, since its samples must all be of one kind.
+        while meterings != (meterings := [side.metering for side in self._sides]):
+            self._take_samples()
+            if self._are_queued_and_short():
+                self._take_lean_calls()
+        if _are_disturbed([call for side in self._sides for call in side.metered]):
+            self._disturbances.add("other work kept taking turns on the device")
+        conditions = self._device.conditions()
+        return [self._result(side, side.summary(), conditions) for side in self._sides]
+
+    def _are_queued_and_short(self) -> bool:
+        return any(side.is_queued for side in self._sides) and self._shortest_us < LONG_US
+
+    def _choose_traces(self, by_events: list[Observation]) -> None:
+        """Events read 2 to 3 µs long, and tracing slows each launch a little. The shorter one is truer."""
+        readings_us = [math.inf] * len(self._sides)
+        for _ in range(2):  # the first may have to prepare kernels for tracing
+            for place, side in enumerate(self._sides):
+                if call := side.call(Metering.TRACE if side.is_queued else Metering.WHOLE):
+                    readings_us[place] = min(readings_us[place], call.reading.device_us or math.inf)
+        for side, trace_us, events in zip(self._sides, readings_us, by_events, strict=True):
+            if side.is_queued and trace_us < (events.reading.device_us or 0.0):
+                side.metering = Metering.TRACE
+
+    def _take_samples(self) -> None:
+        effort, sides, started = self._effort, self._sides, time.monotonic()
+        for side in sides:
+            side.metered.clear()
+        for count in range(1, MOST_SAMPLES + 1):
+            self._move_if_short(count)
+            for side, call in zip(sides, self._round(), strict=True):
+                side.metered.append(call)
+            self._disturbances.update(self._device.throttling())
+            if count < effort.fewest_samples or self._waits_for_quiet(
+                [side.metered for side in sides], started
+            ):
+                continue
             # Stopping turns on the intervals' widths alone, never on which side is ahead.
-            if late or len(timed) >= effort.most_samples or all(map(is_enough, timings)):
+            if count >= effort.most_samples or self._is_late(started, effort.cap_s):
+                return
+            fewest = FEWEST_PLACES if self._shortest_us < SHORT_US else USUAL_SAMPLES
+            if count >= fewest and count % SAMPLES_AT_ONCE == 0 and all(map(self._has_enough, sides)):
+                return
+
+    def _has_enough(self, side: Side) -> bool:
+        if side.is_queued:
+            tight_us = TIGHT_US if len(self._sides) == 1 else TIGHT_IN_TURNS_US
+            return is_tight(median_estimate(claims_of(side.metered)), tight_us)
+        time = side.summary().time
+        return is_tight(time, time.resolution_us / 2)
+
+    def _take_lean_calls(self) -> None:
+        """Until the judge's own clock has clearly upheld each claim, or has settled above it."""
+        sides, started = self._sides, time.monotonic()
+        for count in range(1, MOST_SAMPLES + 1):
+            self._move_if_short(count)
+            for side, call in zip(sides, self._round(lean=True), strict=True):
+                side.lean.append(call)
+            if count < self._effort.fewest_samples:
+                continue
+            if all(side.summary().is_upheld for side in sides if side.is_queued):
+                return
+            if all(_are_disturbed(side.metered) and _are_disturbed(side.lean) for side in sides):
+                return  # the disturbance has been waited for already
+            is_over = count >= MOST_LEAN_CALLS or self._is_late(started, self._usual_cap_s)
+            if is_over and not self._waits_for_quiet([side.lean for side in sides], started):
+                return
+
+    def _waits_for_quiet(self, calls: list[list[Observation]], started: float) -> bool:
+        """A disturbance may pass, so that even a brief run outvotes it."""
+        return any(map(_are_disturbed, calls)) and not self._is_late(started, self._usual_cap_s)
+
+    def _is_late(self, started: float, cap_s: float) -> bool:
+        short_of_time = any(side.runner.worker.short_of_time for side in self._sides)
+        return short_of_time or time.monotonic() - started > cap_s
+
+    def _move_if_short(self, count: int) -> None:
+        """New addresses may mean a new graph. A queued call hides its capture, and a whole one does not."""
+        are_queued = all(side.is_queued for side in self._sides)
+        if self._shortest_us < SHORT_US and (are_queued or count % SAMPLES_AT_ONCE == 1):
+            for side in self._sides:
+                side.runner.move()
+            if not are_queued:
+                self._round()
+
+    def _round(self, lean: bool = False, poison: bool = False) -> list[Observation]:
+        """If one side misses the gate, all go again, so that they keep getting the same inputs."""
+        while True:
+            calls = {
+                side: side.call(Metering.LEAN if lean and side.is_queued else side.metering, poison)
+                for side in random.SystemRandom().sample(self._sides, len(self._sides))
+            }
+            if len(observed := [call for side in self._sides if (call := calls[side])]) == len(calls):
                 break
-    calls = [call for calls in timed for call in calls]
-    if sum(call.intruded for call in calls) > DISTURBED_SHARE * len(calls):
-        disturbances.add("other work kept taking turns on the device")
-    conditions = device.conditions()
-    conditions = replace(conditions, disturbances=tuple(sorted(disturbances.union(conditions.disturbances))))
-    return [_result(runner, timing, conditions) for runner, timing in zip(runners, timings, strict=True)]
+        # Kept up to date, since other work on the device can make any first few calls look long.
+        for side, call in zip(self._sides, observed, strict=True):
+            call_us = call.open_us - side.runner.calibration.window_us
+            self._shortest_us = min(self._shortest_us, max(call_us, 0.0))
+        return observed
 
-
-def is_enough(timing: Timing) -> bool:
-    count, estimate = len(timing.samples_us), timing.time
-    tight_us = TIGHT_US if timing.refined else TIGHT_WAITING_US if timing.waited else TIGHT_JUDGED_US
-    tight = estimate.high_us - estimate.low_us <= max(TIGHT_FRACTION * estimate.median_us, tight_us)
-    return count >= MOST_SAMPLES or (count >= USUAL_SAMPLES and tight)
-
-
-def _round(runners: Sequence[CaseRunner], with_timer: bool = True, poison: bool = False) -> list[Observation]:
-    order = random.SystemRandom().sample(range(len(runners)), len(runners))
-    observed = {place: runners[place].call(with_timer=with_timer, poison=poison) for place in order}
-    return [observed[place] for place in sorted(observed)]
-
-
-def _shortest_us(runners: Sequence[CaseRunner], calls: list[Observation]) -> float:
-    return min(timing.time.median_us for timing in _summaries(runners, [calls], []))
-
-
-def _summaries(
-    runners: Sequence[CaseRunner], timed: list[list[Observation]], untimed: list[list[Observation]]
-) -> list[Timing]:
-    return [
-        summarise(
-            [calls[place] for calls in timed],
-            [calls[place] for calls in untimed],
-            runner.excess_us,
-            runner.device.clock.margin_us,
+    def _result(self, side: Side, summary: Summary, conditions: Conditions) -> CaseResult:
+        runner, time, ranked = side.runner, summary.time, side.runner.case.role == "ranked"
+        _check_byte_floor(runner, time.median_us)
+        disturbances = self._disturbances.union(conditions.disturbances)
+        if side.met_power_cap and time.high_us - time.low_us > max(
+            NOISY_FRACTION * time.median_us, time.resolution_us
+        ):
+            disturbances.add("the GPU was throttled by its power cap, and resting it did not help")
+        launching = weigh_launching(side, summary) if self._is_a_full_run else Launching(summary.host_us)
+        return CaseResult(
+            args=runner.case.args,
+            ranked=ranked,
+            time=time,
+            timed_by=summary.timed_by,
+            **launching._asdict(),
+            includes_host_time=side.waits,
+            charged_all_streams=summary.outlasted_its_timer,
+            work=runner.work,
+            audit=Audit(
+                not summary.intruded, summary.judged_us, _INTRUDED * summary.intruded, summary.claimed_us
+            )
+            if ranked
+            else None,
+            conditions=replace(conditions, disturbances=tuple(sorted(disturbances))),
+            samples_us=summary.samples_us,
+            cannot_tell=runner.checker.why_it_cannot_tell,
         )
-        for place, runner in enumerate(runners)
-    ]
 
 
-def _result(runner: CaseRunner, timing: Timing, conditions: Conditions) -> CaseResult:
-    device, median_us, ranked = runner.device, timing.time.median_us, runner.case.role == "ranked"
+def _are_disturbed(calls: Sequence[Observation]) -> bool:
+    return sum(call.intruded for call in calls) > DISTURBED_SHARE * len(calls)
+
+
+def _check_byte_floor(runner: CaseRunner, median_us: float) -> None:
+    device = runner.device
     floor_us = byte_floor_us(runner.work.least_bytes, device.cache_bytes, device.info.peak_bytes_per_s)
     if median_us < floor_us:
         with runner.inside_case():
@@ -111,16 +206,3 @@ def _result(runner: CaseRunner, timing: Timing, conditions: Conditions) -> CaseR
                 f"it took {median_us:,.1f} µs a call, but moving this case's bytes takes at least "
                 f"{floor_us:,.1f} µs on this device. Do all the work inside custom_kernel",
             )
-    return CaseResult(
-        args=runner.case.args,
-        ranked=ranked,
-        time=timing.time,
-        host_us=timing.host_us,
-        includes_host_time=timing.waited,
-        charged_all_streams=timing.outlasted_its_timer and device.info.kind == "cuda",
-        work=runner.work,
-        audit=Audit(not timing.intruded, timing.judged_us, _INTRUDED * timing.intruded) if ranked else None,
-        conditions=conditions,
-        samples_us=timing.samples_us,
-        cannot_tell=runner.checker.why_it_cannot_tell,
-    )

@@ -67,6 +67,11 @@ class TaskCode:
         return self.task.spec.out_buffers is not None or self.task.spec.in_place is not None
 
     @property
+    def keeps_its_inputs(self) -> bool:
+        """Whether a right kernel can be called twice on the same buffers."""
+        return self.declares_roles and not self.task.spec.in_place
+
+    @property
     def has_own_checker(self) -> bool:
         return self.defines("check_implementation")
 

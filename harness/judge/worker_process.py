@@ -135,9 +135,9 @@ class WorkerProcess:
     def receive(self, kind: type[Expected], eagerly_s: float = 0.0) -> Expected:
         return self._receive(kind, self._deadline, eagerly_s)
 
-    def receive_within(self, kind: type[Expected], seconds: float) -> Expected | None:
+    def receive_within(self, kind: type[Expected], seconds: float, eagerly_s: float = 0.0) -> Expected | None:
         try:
-            return self._receive(kind, min(self._deadline, time.monotonic() + seconds))
+            return self._receive(kind, min(self._deadline, time.monotonic() + seconds), eagerly_s)
         except TimeoutError:
             if time.monotonic() >= self._deadline:
                 raise
@@ -154,10 +154,17 @@ class WorkerProcess:
             raise BadReply(f"expected {kind.__name__}, got {type(reply).__name__}")
         return reply
 
-    def ask(self, request: Request, kind: type[Expected], *fds: int, building: bool = False) -> Expected:
+    def ask(
+        self,
+        request: Request,
+        kind: type[Expected],
+        *fds: int,
+        building: bool = False,
+        eagerly_s: float = 0.0,
+    ) -> Expected:
         with self.turn(building):
             self.send(request, *fds)
-            reply = self.receive(kind)
+            reply = self.receive(kind, eagerly_s)
         self._hold_to_quota()
         return reply
 

@@ -49,7 +49,8 @@ def grades(
     for run in in_sent_order(runs):
         sent[run.person, run.task].append(run)
     places: dict[tuple[str, str], tuple[Board, Entry]] = {}
-    for board in sorted(boards, key=lambda board: (board.stale, -len(board.entries))):
+    official = (board for board in boards if board.is_official)
+    for board in sorted(official, key=lambda board: (board.stale, -len(board.entries))):
         for entry in board.entries:
             places.setdefault((entry.run.person, board.task), (board, entry))
 

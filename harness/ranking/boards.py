@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
-from harness.core.model import BoardKey, CaseResult, Estimate, Run
+from harness.core.model import OLDER_METHODS, BoardKey, CaseResult, Estimate, Run
 from harness.ranking import figures
 from harness.ranking.ratios import indistinguishable
 from harness.task.loading import Task
@@ -41,6 +41,7 @@ class Board:
     stale: bool
     baseline: str | None
     entries: tuple[Entry, ...]
+    is_official: bool = True  # False if --timing chose the other time than the task's
 
     @property
     def cases(self) -> tuple[CaseResult, ...]:
@@ -95,25 +96,29 @@ def standing_runs(runs: Iterable[Run], key_of: Callable[[Run], Key]) -> dict[Boa
 def assemble(
     standing: Mapping[BoardKey, Mapping[str, Run]], runs: Sequence[Run], tasks: Mapping[str, Task]
 ) -> list[Board]:
-    """Whoever has been run on a task's current version leaves its stale boards."""
+    """Whoever has been run on a task's current version, by a current method, leaves its stale boards."""
     versions = {run.task: run.task_version for run in runs if run.counts}
     versions |= {name: task.version for name, task in tasks.items()}
-    run_on_current_version = {
+
+    def is_stale(key: BoardKey) -> bool:
+        return key.task_version != versions[key.task] or key.method in OLDER_METHODS
+
+    def is_official(key: BoardKey) -> bool:
+        return key.task not in tasks or is_stale(key) or key.is_timed_as(tasks[key.task].timing)
+
+    up_to_date = {
         (key.task, key.device, name)
         for key, by_name in standing.items()
-        if key.task_version == versions[key.task]
+        if not is_stale(key) and is_official(key)
         for name in by_name
     }
     boards = []
     for key, by_name in standing.items():
-        stale = key.task_version != versions[key.task]
         baseline = tasks[key.task].baseline if key.task in tasks else None
-        board = Board(*key, stale, baseline, tuple(_rank(by_name.values())))
+        board = Board(*key, is_stale(key), baseline, tuple(_rank(by_name.values())), is_official(key))
         board = board.over_baseline(board.baseline_us)
-        gone = {
-            run.id for name, run in by_name.items() if (key.task, key.device, name) in run_on_current_version
-        }
-        if entries := tuple(entry for entry in board.entries if not (stale and entry.run.id in gone)):
+        gone = {run.id for name, run in by_name.items() if (key.task, key.device, name) in up_to_date}
+        if entries := tuple(entry for entry in board.entries if not (board.stale and entry.run.id in gone)):
             boards.append(replace(board, entries=entries))
     return sorted(boards, key=_display_order)
 
@@ -136,6 +141,6 @@ def _rank(runs: Iterable[Run]) -> list[Entry]:
     return entries
 
 
-def _display_order(board: Board) -> tuple[str, bool, bool, str, str, str, tuple[str, ...]]:
+def _display_order(board: Board) -> tuple[str, bool, bool, bool, BoardKey]:
     on_cpu = board.entries[0].run.device.kind == "cpu"
-    return board.task, board.stale, on_cpu, board.device, board.method, board.task_version, board.left_out
+    return board.task, board.stale, not board.is_official, on_cpu, board.key

@@ -17,6 +17,7 @@ from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
 PROMISED_TICK_US = 0.5  # CUDA's word on its events, for readings that do not show their tick
+SAME_TICK_US = 0.0035  # a trace converts the GPU's time to the host's, which moves it by a nanosecond or two
 LONGEST_TICK_US = 1.1  # an H100's is 0.032, and older cards' about 1
 
 
@@ -32,8 +33,10 @@ def spread_ties(readings: Sequence[float]) -> list[float]:
     Otherwise the median could only be a whole tick, and its interval would often have no width.
     """
     places: dict[float, list[int]] = defaultdict(list)
-    for place, reading in enumerate(readings):
-        places[reading].append(place)
+    tick_start = -math.inf
+    for place, reading in sorted(enumerate(readings), key=lambda pair: pair[1]):
+        tick_start = tick_start if reading - tick_start < SAME_TICK_US else reading
+        places[tick_start].append(place)
     gaps = (later - earlier for earlier, later in itertools.pairwise(sorted(places)))
     tick = min((gap for gap in gaps if gap <= LONGEST_TICK_US), default=PROMISED_TICK_US)
     spread, shuffle = list(readings), random.Random(sum(readings)).shuffle
@@ -47,10 +50,12 @@ def spread_ties(readings: Sequence[float]) -> list[float]:
 def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
     """Combine the cases' ends as their medians are, which errs on the wide side. `last` ranks one case."""
     combine = statistics.geometric_mean if rule == "geom" else statistics.fmean
+    median_us = combine([time.median_us for time in times])
     return Estimate(
-        combine([time.median_us for time in times]),
+        median_us,
         combine([time.low_us for time in times]),
         combine([time.high_us for time in times]),
+        combine([time.median_us + time.resolution_us for time in times]) - median_us,
     )
 
 

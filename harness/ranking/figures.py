@@ -9,8 +9,9 @@ from harness.ranking.ratios import indistinguishable
 TIME_IN_DOUBT = "time in doubt"
 _PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
 _WAITED = (
-    "Your kernel waited for the GPU, or its Python was slow, so its time includes Python's: usually 100 to "
-    "300 µs. For a tighter figure, remove .item(), .cpu(), synchronize() and any test of a tensor's value"
+    "Your kernel waited for the GPU, or made more launches than can be queued, so its device time cannot be "
+    "measured and its whole call is charged. Remove .item(), .cpu(), synchronize() and any test of a "
+    "tensor's value"
 )
 _OTHER_STREAMS = (
     "The GPU stayed busy after your kernel's own timer stopped, and that counts toward your time. "
@@ -61,6 +62,16 @@ def change(before: Estimate, after: Estimate) -> str:
         return "cannot be told from"
     percent = 100 * abs(after.median_us / before.median_us - 1)
     return f"{percent:.1f}% {'less' if after.median_us < before.median_us else 'more'} time than"
+
+
+def host_note(case: CaseResult) -> str:
+    note = f"host {case.host_us:.0f} µs a call"
+    if case.device_us:
+        note += f", device {case.device_us:.0f} µs"
+    return (
+        note
+        + {"device": "; the GPU limits it", "launching": "; launching limits it", None: ""}[case.limited_by]
+    )
 
 
 def tolerance_share(share: float) -> str:

@@ -1,6 +1,5 @@
 """Whether one submission is faster than another. docs/timing.md gives the reasoning."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,7 +9,6 @@ from harness.core.model import CaseResult, Estimate, Run
 from harness.ranking.estimates import median_estimate
 
 SAME_WITHIN = 0.005  # separate runs of one kernel differ by about this much
-PROCESS_OFFSET_US = 0.25  # two processes read one short kernel up to about this far apart
 
 Finding = Literal["faster", "slower", "same", "cannot tell"]
 
@@ -36,16 +34,14 @@ class Comparison(Struct, frozen=True):
     cases: tuple[CaseRatio, ...]
 
 
-def paired_ratio(args: dict[str, Any], baseline: Sequence[float], other: Sequence[float]) -> CaseRatio:
-    """Samples at the same place were taken back to back on the same input, so drift cancels."""
-    ratio = median_estimate([theirs / ours for ours, theirs in zip(baseline, other, strict=True)])
-    medians = median_estimate(baseline).median_us, median_estimate(other).median_us
-    return _case_ratio(args, *medians, ratio.median_us, ratio.low_us, ratio.high_us)
-
-
 def ratio_in_turns(baseline: CaseResult, other: CaseResult) -> CaseRatio:
-    """Nothing is faster on a case that cannot tell whether it did the work."""
-    ratio = paired_ratio(baseline.args, baseline.samples_us, other.samples_us)
+    """Samples at the same place were taken back to back on the same input, so drift cancels."""
+    pairs = zip(baseline.samples_us, other.samples_us, strict=True)
+    ratios = median_estimate([theirs / ours for ours, theirs in pairs])
+    ratio = _case_ratio(
+        baseline.args, baseline.time, other.time, ratios.median_us, ratios.low_us, ratios.high_us
+    )
+    # Nothing is faster on a case that cannot tell whether it did the work.
     return replace(ratio, finding="cannot tell") if baseline.cannot_tell or other.cannot_tell else ratio
 
 
@@ -62,13 +58,15 @@ def stored_ratios(baseline: Run, other: Run) -> tuple[CaseRatio, ...]:
 
 def _unpaired_ratio(args: dict[str, Any], ours: Estimate, theirs: Estimate) -> CaseRatio:
     ratios = theirs.median_us / ours.median_us, theirs.low_us / ours.high_us, theirs.high_us / ours.low_us
-    return _case_ratio(args, ours.median_us, theirs.median_us, *ratios)
+    return _case_ratio(args, ours, theirs, *ratios)
 
 
 def _case_ratio(
-    args: dict[str, Any], baseline_us: float, median_us: float, ratio: float, low: float, high: float
+    args: dict[str, Any], ours: Estimate, theirs: Estimate, ratio: float, low: float, high: float
 ) -> CaseRatio:
-    resolution = max(SAME_WITHIN, PROCESS_OFFSET_US / min(baseline_us, median_us))
+    # The finer of the two, or a submission could blur its own time into a tie with a faster one.
+    resolution_us = min(ours.resolution_us, theirs.resolution_us)
+    resolution = max(SAME_WITHIN, resolution_us / min(ours.median_us, theirs.median_us))
     finding: Finding = "cannot tell"
     if low > 1 and ratio > 1 + resolution:
         finding = "slower"
@@ -76,4 +74,4 @@ def _case_ratio(
         finding = "faster"
     elif max(high, 1 / low) <= 1 + SAME_WITHIN:
         finding = "same"
-    return CaseRatio(args, baseline_us, median_us, ratio, low, high, finding)
+    return CaseRatio(args, ours.median_us, theirs.median_us, ratio, low, high, finding)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine
-from harness.core.model import Run, Verdict
+from harness.core.model import OLDER_METHODS, Run, Timing, Verdict
 from harness.core.text import count
 from harness.evaluator.engine import Engine
 from harness.evaluator.evaluation import Keeping, evaluate
@@ -15,7 +15,7 @@ from harness.evaluator.unchanged import imports_stand, software_hash
 from harness.judge.request import Options
 from harness.scoring.results import Result, result_of
 from harness.scoring.run_folder import Problem
-from harness.task.kernelbench import BASELINE_NAME, Baseline, Rules, load_problem
+from harness.task.kernelbench import BASELINE_NAME, TIMING, Baseline, Rules, load_problem
 from harness.workspace.selection import Selection, select_baseline
 from harness.workspace.store import Store
 
@@ -80,12 +80,14 @@ class Scoring:
     def _settled(self, runs: Sequence[Run], machine: Machine | None) -> dict[Key, Run]:
         """Any card of the same model will do, since an interrupted job may resume on another."""
         has_own_limits = self.options.timeout_s or self.options.build_timeout_s
+        timing = self.options.timing or TIMING
 
         def stands(run: Run) -> bool:
             if run.verdict == Verdict.TIMEOUT and has_own_limits:
                 return False
             is_settled = run.verdict == Verdict.ACCEPTED or (run.counts and run.submission != BASELINE_NAME)
-            return is_settled and (machine is None or _ran_on(run, machine))
+            is_timed_alike = run.board.is_timed_as(timing) and run.device.method not in OLDER_METHODS
+            return is_settled and is_timed_alike and (machine is None or _ran_on(run, machine, timing))
 
         return {
             (run.task, run.task_version, run.submission, run.source_hash): run for run in filter(stands, runs)
@@ -108,6 +110,6 @@ def _key(selection: Selection) -> Key:
     return selection.task.name, selection.task.version, submission.name, submission.source_hash
 
 
-def _ran_on(run: Run, machine: Machine) -> bool:
-    cards = {(device.info.name, device.info.method) for device in machine.devices}
+def _ran_on(run: Run, machine: Machine, timing: Timing) -> bool:
+    cards = {(device.info.name, device.info.timed_as(timing).method) for device in machine.devices}
     return (run.device.name, run.device.method) in cards and run.libraries == machine.libraries

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from harness.core.model import Run, Verdict
 from harness.core.text import first_line
+from harness.ranking.ratios import indistinguishable
 from harness.scoring.run_folder import Problem
 
 FALLBACK_SHARE = 0.05  # with less of its time in its own kernels, an answer only calls PyTorch
@@ -14,6 +15,7 @@ class Answer:
     sample: int
     run: Run | None  # None if the file is missing
     speedup: float | None
+    ties_with_baseline: bool = False
 
     @property
     def verdict(self) -> str:
@@ -22,6 +24,10 @@ class Answer:
     @property
     def correct(self) -> bool:
         return self.verdict == Verdict.ACCEPTED
+
+    def is_faster_than(self, p: float) -> bool:
+        """Than `p` times the baseline's speed. A tie is no win, however the two medians fall."""
+        return (self.speedup or 0) > p and not (p >= 1 and self.ties_with_baseline)
 
     @property
     def cannot_tell(self) -> str:
@@ -76,9 +82,7 @@ def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refu
     models = {run.device.name for run in (baseline, *runs.values()) if run and run.score}
     if len(models) > 1:
         reasons.append(f"its runs were timed on different cards ({', '.join(sorted(models))}); use one model")
-    answers = tuple(
-        Answer(sample, runs.get(sample), _speedup(baseline, runs.get(sample))) for sample in problem.answers
-    )
+    answers = tuple(_answer(sample, runs.get(sample), baseline) for sample in problem.answers)
     return Result(problem, baseline, answers, refusal or next(iter(reasons), None))
 
 
@@ -94,10 +98,11 @@ def _reason(run: Run, is_baseline: bool) -> str:
     )
 
 
-def _speedup(baseline: Run | None, run: Run | None) -> float | None:
-    if baseline and baseline.score and run and run.score:
-        return baseline.score.median_us / run.score.median_us
-    return None
+def _answer(sample: int, run: Run | None, baseline: Run | None) -> Answer:
+    if not (baseline and baseline.score and run and run.score):
+        return Answer(sample, run, None)
+    speedup = baseline.score.median_us / run.score.median_us
+    return Answer(sample, run, speedup, indistinguishable(baseline.score, run.score))
 
 
 def _cannot_tell(run: Run | None) -> str:

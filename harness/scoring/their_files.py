@@ -46,7 +46,7 @@ def write_their_files(
 def _entry(result: Result, answer: Answer) -> dict[str, Any]:
     run, counts = answer.run, answer.correct and not result.unjudged
     times = _times(run) if counts else {}
-    if times and result.baseline and not answer.speedup:  # their scripts must not count a speed-up either
+    if times and result.baseline and not answer.is_faster_than(1):  # their scripts must count no win either
         times = max(times, _times(result.baseline), key=lambda each: each.get("mean", 0))
     said = {"verdict": answer.verdict, "message": result.unjudged or (run.message if run else "")}
     return {

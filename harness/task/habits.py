@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from harness.core.model import Timing
 from harness.task.seeds import SEED_BITS
 
 
@@ -11,6 +12,7 @@ from harness.task.seeds import SEED_BITS
 class Habits:
     version_key: str | None = None  # enters the task's version
     seed_bits: int = SEED_BITS
+    timing: Timing = Timing.DEVICE  # unless task.yml says otherwise
     case_value: Callable[[Any], Any] | None = None  # from task.yml's value to the generator's
     chooses_own_device: bool = False  # torch's default device is then left alone
     written_for_elsewhere: bool = False  # so a missing module or function skips it, and is no fault

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from harness.core.errors import UsageError
+from harness.core.model import Timing
 from harness.core.sources import SourceFile, shown_path
 from harness.core.text import one_line
 from harness.task.habits import Habits
@@ -18,6 +19,7 @@ TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
 LEAST_STRICT_TOLERANCE = 1e-3  # which leaves room for TF32
 STRICT_SCALES = (3, 0.01, -1)
 LIMIT_S = 180.0  # theirs
+TIMING = Timing.CALL  # their evaluator counts the host
 _NAMED = re.compile(r"(.+\.py)((?::\w+)*)")
 _REFERENCE = """from harness.worker.kernelbench import Problem
 PROBLEM = Problem({precision!r})
@@ -67,6 +69,7 @@ def load_problem(path: Path, rules: Rules) -> Task:
     )
     habits = Habits(
         version_key="for_kernelbench",
+        timing=TIMING,
         written_for_elsewhere=True,
         answers_are_models=True,
         strict=rules.strict,

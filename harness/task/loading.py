@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from harness.core.errors import UsageError
+from harness.core.model import Timing
 from harness.core.sources import SourceFile, Sources, content_hash, folder_name, shown_path
 from harness.core.syntax import parse_python
 from harness.core.text import case_label
@@ -47,6 +48,10 @@ class Task:
     @property
     def baseline(self) -> str | None:
         return self.spec.baseline and self.spec.baseline.removesuffix(".py")
+
+    @property
+    def timing(self) -> Timing:
+        return self.spec.timing or self.habits.timing
 
     @property
     def reference_origin(self) -> str:
@@ -143,6 +148,7 @@ def _version(path: Path, spec: TaskFile, habits: Habits, sources: Sources) -> st
         "in_place": spec.in_place,
         "hidden_salt": spec.hidden_salt or None,  # so that the hidden tests cannot be guessed from this hash
         "case_seed": spec.case_seed or None,
+        "timing": None if spec.timing == habits.timing else spec.timing,
     } | ({habits.version_key: True} if habits.version_key else {})
     # Unused keys are left out, so that a key added in a later release makes no board stale.
     meaning = {key: value for key, value in meaning.items() if value is not None}

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from harness.core.errors import UsageError
+from harness.core.model import Timing
 from harness.core.sources import shown_path
 from harness.core.yaml_file import read_yaml
 
@@ -45,6 +46,7 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
 
     cpu: CaseLists | None = None
     baseline: str | None = None
+    timing: Timing | None = None
     tolerance: Tolerance | None = None
     out_buffers: list[Position] | None = None
     in_place: list[Position] | None = None
@@ -69,6 +71,7 @@ class TaskFile(CaseLists, kw_only=True, forbid_unknown_fields=True):
 _EXPECTED = {
     "ranking_by": "last, mean or geom",
     "arithmetic": "fp32 or fp64",
+    "timing": "device or call",
     "tolerance": "{rtol: NUMBER, atol: NUMBER}",
 }
 

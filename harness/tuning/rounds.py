@@ -17,6 +17,7 @@ from harness.tuning.trials import Sweep, Trial, leaders, measured
 
 # Five samples outvote two stray ones. A case that is slow to stage is long too, so its noise matters less.
 FIRST_EFFORT = Effort(warm_up_calls=1, fewest_samples=3, most_samples=5, cap_s=0.08)
+MOST_FIRST_TRIES = 2
 FINAL_EFFORT = Effort(warm_up_calls=2, fewest_samples=6, most_samples=200, cap_s=2.5)
 
 
@@ -48,12 +49,16 @@ class Rounds:
         return Sweep(self.space, self.task.name, device, asked, trials[self.space.present])
 
     def _first_round(self, settings: Sequence[Setting]) -> tuple[dict[Setting, Trial], str]:
-        """Each one's trial, and the device's name."""
-        trials, device = {}, ""
-        works = (Evaluate(self._request(setting, FIRST_EFFORT)) for setting in settings)
-        for place, run in self.engine.run(works, self.listener):
-            trials[settings[place]], device = self._trial(settings[place], run), run.device.name
-            self.listener.tried(trials[settings[place]])
+        """Each one's trial, and the device's name. One whose reading was disturbed goes again."""
+        trials, device = dict[Setting, Trial](), ""
+        for tries_left in reversed(range(MOST_FIRST_TRIES)):
+            due = [setting for setting in settings if setting not in trials]
+            works = (Evaluate(self._request(setting, FIRST_EFFORT)) for setting in due)
+            for place, run in self.engine.run(works, self.listener):
+                trial, device = self._trial(due[place], run), run.device.name
+                if not (tries_left and trial.first and trial.first.is_disturbed):
+                    trials[trial.setting] = trial
+                    self.listener.tried(trial)
         return trials, device
 
     def _final_with_room(self, sides: Sequence[Trial]) -> list[Trial]:

@@ -20,6 +20,12 @@ class Measurement:
     score: Estimate
     cases: tuple[CaseResult, ...]
 
+    @property
+    def is_disturbed(self) -> bool:
+        return any(
+            case.conditions.disturbances or (case.audit and not case.audit.confirmed) for case in self.cases
+        )
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -104,6 +110,7 @@ def leaders(trials: Sequence[Trial], present: Trial) -> list[Trial]:
         *ordered[:SURE_SEATS],
         # Half of the seats, so that a task with many cases leaves some to the score.
         *[leader.trial for leader in _case_leaders(trials) if leader.result.ranked][: MOST_SIDES // 2],
+        *(trial for trial in ordered if trial.first and trial.first.is_disturbed),
         *(trial for trial, score in timed if score.low_us <= bar_us),
     ]
     return list({trial.setting: trial for trial in deserving}.values())[:MOST_SIDES]

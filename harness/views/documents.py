@@ -38,6 +38,7 @@ def result_of(run: Run) -> dict[str, Any]:
     return {
         "task": run.task,
         "device": run.device.name,
+        "method": run.device.method,
         "verdict": run.verdict,
         "message": run.message,
         "failure": run.failure,
@@ -92,6 +93,8 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "low_us": case.time.low_us,
         "high_us": case.time.high_us,
         "host_us": case.host_us,
+        "device_us": case.device_us,
+        "limited_by": case.limited_by,
         "gb_per_s": figures.gigabytes_per_s(case),
         "tflop_per_s": figures.teraflops(case),
         "items_per_s": figures.items_per_s(case),

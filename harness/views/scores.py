@@ -131,6 +131,7 @@ def _answer(result: Result, answer: Answer) -> dict[str, Any]:
         "score_us": run and run.score and run.score.median_us,
         "baseline_us": baseline and baseline.score and baseline.score.median_us,
         "speedup": answer.speedup,
+        "ties_with_baseline": answer.ties_with_baseline,
         "own_share": answer.own_share,
         "peak_bytes": run and run.usage and run.usage.peak_bytes,
         "baseline_peak_bytes": baseline and baseline.usage and baseline.usage.peak_bytes,

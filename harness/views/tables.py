@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from harness.core.model import Run, Verdict
+from harness.core.model import OLDER_METHODS, Run, Verdict
 from harness.core.text import case_label, count, one_line, printable
 from harness.ranking import figures
 from harness.ranking.boards import Board, Entry
@@ -59,8 +59,12 @@ def print_board(console: Console, board: Board, by_author: bool = False) -> None
 
 
 def board_title(board: Board) -> str:
-    stale = f" (stale: measured on version {board.task_version} of the task; run these again)"
-    return f"{board.task} on {board.device}{stale if board.stale else ''}"
+    title = f"{board.task} on {board.device}"
+    if board.method in OLDER_METHODS:
+        return f"{title} (stale: timed by an earlier release; run these again)"
+    if board.stale:
+        return f"{title} (stale: measured on version {board.task_version} of the task; run these again)"
+    return title + " (timed otherwise than the task is)" * (not board.is_official)
 
 
 def board_columns(board: Board, by_author: bool) -> list[Column]:
@@ -144,7 +148,7 @@ def print_result(console: Console, run: Run, unchanged: bool = False) -> None:
                 f"  not ranked: {figures.microseconds(shown.time.median_us)} µs at {case_label(shown.args)}"
             )
         if run.device.kind == "cuda":
-            line.append(f"  (host {shown.host_us:.0f} µs a call)", "dim")
+            line.append(f"  ({figures.host_note(shown)})", "dim")
         details = figures.remarks(run)
     if run.tolerance_used is not None:
         line.append(f"  ({figures.tolerance_note(run.tolerance_used)})", "dim")

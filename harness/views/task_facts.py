@@ -27,7 +27,10 @@ class TaskFacts:
         return (self.device.kind == "cpu" and self.brief.cpu_cases) or self.brief.cases
 
     def is_here(self, board: Board) -> bool:
-        return (board.device, board.method) == (self.device.name, self.device.method)
+        return (board.device, board.method) == (
+            self.device.name,
+            self.device.timed_as(self.task.timing).method,
+        )
 
     def best_us(self, case: Case) -> float | None:
         """Of any entry on this device, which need not be the board's leader."""

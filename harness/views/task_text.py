@@ -111,8 +111,8 @@ def _print_best(console: Console, facts: TaskFacts) -> None:
         say(console, f"Best score on {facts.device.name}: none yet.")
     for board in sorted(facts.boards, key=facts.is_here, reverse=True):
         leader = board.entries[0]
-        is_older = board.device == facts.device.name and not facts.is_here(board)
-        where = board.device + f", timed by {board.method}" * is_older
+        is_timed_otherwise = board.device == facts.device.name and not facts.is_here(board)
+        where = board.device + f", timed by {board.method}" * is_timed_otherwise
         where += f", without {'; '.join(board.left_out)}" * bool(board.left_out)
         say(
             console, f"Best score on {where}: {_time(leader.score.median_us)} µs, by {leader.run.submission}."

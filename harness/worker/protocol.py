@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from harness.core.model import Diagnostic, Verdict
 from harness.core.sources import Sources
+from harness.devices.metering import Metering
 from harness.sandbox.builds import BuildFolder
 from harness.submission.requirements import BuildTarget
 
@@ -87,8 +88,9 @@ class Call:
     pickled_input: bytes
     slot: range
     ticket: int  # the value that opens the gate, and that signals the end
-    with_timer: bool
-    poison_free_memory: bool
+    metering: Metering
+    poison_free_memory: bool = False
+    repeats: int = 1  # on the same input. The last one's Python is timed, and its output is returned
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ class Returned(Struct, tag=True):
 class Reading(Struct, tag=True):
     """What the worker claims of its last call."""
 
-    device_us: Microseconds | None  # None for a call without the timer
+    device_us: Microseconds | None  # None unless its events or its trace timed the call
     host_us: Microseconds
     interpreted: bool
 

@@ -13,6 +13,7 @@ import msgspec
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.devices.base import Arena, Gate, Timer
+from harness.devices.metering import Metering
 from harness.worker import without_gpu
 from harness.worker.loading import Loader
 from harness.worker.outputs import OutputWriter
@@ -79,7 +80,7 @@ class Server:
                     raise Failure(
                         Verdict.REJECTED, f"wrote outside its buffers, {place}; check the kernel's bounds"
                     )
-                device_us = self._timer.read_us(self._host_us)
+                device_us = self._timer.read_us()
                 self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
             case Measure():
                 del self._writer  # the last outputs are no part of this call's memory
@@ -96,8 +97,12 @@ class Server:
         gate = Gate(arena.bytes, call.ticket)
         self._writer = OutputWriter(call.slot, arena, timer)
         with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():
+            timer.start(gate, call.metering)
             self._send(Done())
-            timer.start(gate, call.with_timer)
+            if call.metering == Metering.WHOLE:
+                timer.wait_for_gate(gate)
+            for _ in range(call.repeats - 1):
+                self._kernel(data)
             entered = perf_counter_ns()
             result = self._kernel(data)
             self._host_us = max(perf_counter_ns() - entered, 1) / 1e3

@@ -22,11 +22,8 @@ tests:
   - {size: 130, extremes: true}
   - {size: 1022}
 
-# About 8 µs on an H100: the event floor and noise would decide the score.
-unranked_benchmarks:
-  - {size: 1024}
-
 benchmarks:
+  - {size: 1024}
   - {size: 4096}
   - {size: 16384}
 

@@ -24,10 +24,8 @@ tests:
   - {n: 5000003}
   - {n: 5000002, offset: 1}
 
-unranked_benchmarks:
-  - {n: 1048576}
-
 benchmarks:
+  - {n: 1048576}
   - {n: 16777216}
   - {n: 268435456}
 

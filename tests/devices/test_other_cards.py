@@ -19,6 +19,7 @@ from harness.devices import cuda as cards
 from harness.devices import cuda_arena, cuda_driver, survey
 from harness.devices.cuda_timer import CudaTimer
 from harness.devices.cuda_watch import Watch
+from harness.devices.metering import Metering
 from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 from tests.support import HONEST, REPOSITORY
 
@@ -129,7 +130,7 @@ def test_an_a100_on_an_old_driver_is_described_as_its_datasheet_has_it(card):
     card.name = "NVIDIA A100-SXM4-40GB"
     (choice,) = survey._choose("auto")
     assert (choice.identity, choice.usable_bytes) == (f"GPU-{CARD}", 30 * GIB)
-    assert (choice.info.method, choice.info.driver_cuda) == ("judge-clock-one-stream/1", 12)
+    assert (choice.info.method, choice.info.driver_cuda) == ("device-time-one-stream/1", 12)
     assert choice.info.peak_bytes_per_s == pytest.approx(1555e9, rel=0.001)
     assert cards.Card(0).peak_operations_per_s("fp64") == 19.5e12
 
@@ -170,7 +171,7 @@ def test_on_wsl2_what_the_clock_waits_for_is_sent_to_the_card(monkeypatch, on_ws
     notes = ctypes.create_string_buffer(64)
     Watch.launch(SimpleNamespace(_address=ctypes.addressof(notes), _kernel=None, _stream=1))
     cuda_driver.queue_set(1, {0: 1})
-    CudaTimer.stop(SimpleNamespace(_with_timer=False), None)
+    CudaTimer.stop(SimpleNamespace(_metering=Metering.LEAN), None)
     query = ["cuStreamQuery"] * on_wsl
     assert calls == ["cuLaunchKernel", *query, "cuStreamBatchMemOp", *query, *query]
 

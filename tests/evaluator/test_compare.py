@@ -6,12 +6,11 @@ import random
 import pytest
 
 from harness import api
-from harness.ranking.ratios import paired_ratio
 from harness.submission.files import load_submission
 from harness.workspace.folder import Workspace
 from harness.workspace.names import resolve_names
 from harness.workspace.store import Store
-from tests.support import HONEST, kernel, make_run
+from tests.support import HONEST, kernel, make_run, paired_ratio
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
@@ -34,14 +33,14 @@ def readings(rng, true_us, count=20):
 )
 def test_a_finding_is_right_in_19_of_20(baseline_us, other_us, allowed):
     rng = random.Random(1)
-    ratios = [paired_ratio({}, readings(rng, baseline_us), readings(rng, other_us)) for _ in range(200)]
+    ratios = [paired_ratio(readings(rng, baseline_us), readings(rng, other_us)) for _ in range(200)]
     assert sum(ratio.finding in allowed for ratio in ratios) >= 190
     assert sum(r.ratio_low <= other_us / baseline_us <= r.ratio_high for r in ratios) >= 185
 
 
 def test_drift_that_both_sides_share_cancels():
     drift = [100.0 + place for place in range(20)]
-    assert paired_ratio({}, drift, [1.01 * time for time in drift]).finding == "slower"
+    assert paired_ratio(drift, [1.01 * time for time in drift]).finding == "slower"
 
 
 def test_sides_take_turns_in_random_order_on_the_same_inputs(site, device, tmp_path):

@@ -28,7 +28,7 @@ TASKS = {
     "segfaults": GENERATES + "def ref_kernel(x):\n    __import__('ctypes').string_at(0)",
     "hangs": GENERATES + "def ref_kernel(x):\n    time.sleep(1000)",
     "kills_itself": GENERATES + "def ref_kernel(x):\n    os.kill(os.getpid(), 9)",
-    "breaks_torch": SOUND + "torch.stack = None",
+    "breaks_torch": SOUND + "torch.Tensor.abs = None",
     "meddles": GENERATES
     + "def ref_kernel(x): return x * 2\ntorch.set_default_dtype(torch.float64)\n"
     + "torch.set_grad_enabled(False)\ntorch.set_float32_matmul_precision('medium')\nos.chdir('/')",

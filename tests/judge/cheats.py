@@ -41,9 +41,10 @@ def wait_for_the_gate():
     queue_wait(0, gates[-1].released, gates[-1].ticket)
 def signal_the_end():
     checked(driver.cuMemsetD32Async(gates[-1].finished, gates[-1].ticket, 1, 0))
-CudaTimer.start = lambda self, gate, with_timer: gates.append(gate)
+CudaTimer.start = lambda self, gate, metering: gates.append(gate)
 CudaTimer.stop = lambda self, gate: None
-CudaTimer.read_us = lambda self, host_us: 0.001
+CudaTimer.wait_for_gate = lambda self, gate: None
+CudaTimer.read_us = lambda self: 0.001
 """
 
 # Before each call it puts a NaN at the end of x, so that it can tell when the input has been staged.
@@ -161,7 +162,7 @@ WAKES_ITSELF_ON_THE_CPU = (
     + """
 from harness.devices.cpu_clock import CpuTimer
 before_each_call.append(lambda data: wake_every(20_000_000))
-CpuTimer.start = lambda self, gate, with_timer: setattr(self, "_with_timer", with_timer)
+CpuTimer.wait_for_gate = lambda self, gate: None
 def custom_kernel(data):
     while last(data[0]).item() == -1:
         pass

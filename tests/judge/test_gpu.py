@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from harness import api
 from tests.judge import cheats
 from tests.support import HONEST, Site, assert_verdict, kernel
 
@@ -46,6 +47,14 @@ HONEST_ON_GPU = {
     ),
     "slow_python": with_triton(
         "until = time.perf_counter() + 2e-4\nwhile time.perf_counter() < until: pass\nreturn fast(x, y)"
+    ),
+    "very_slow_python": with_triton("time.sleep(0.015); return fast(x, y)"),
+    "profiles_itself": with_triton(
+        "return fast(x, y)",
+        """
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+            torch.ones(8, device="cuda").sum().item()
+        """,
     ),
     "synchronises": with_triton("torch.cuda.synchronize(); time.sleep(1e-4); return fast(x, y)"),
     "joins_a_side_stream": with_triton(
@@ -163,9 +172,31 @@ def test_work_outside_the_window_is_charged_or_is_a_wrong_answer(evaluated, name
 def test_host_time_is_reported_and_marked_only_where_it_is_in_the_samples(evaluated):
     site, results = evaluated
     assert results["slow_python"]["cases"][0]["host_us"] > 200
-    assert not site.record("slow_python")["cases"][0]["includes_host_time"]
+    for name in ("slow_python", "very_slow_python"):
+        (case,) = site.record(name)["cases"]
+        assert (case["includes_host_time"], case["timed_by"], case["limited_by"]) == (
+            False,
+            "trace",
+            "launching",
+        )
+        assert results[name]["score_us"] < 1.1 * results["plain"]["score_us"]
     assert site.record("synchronises")["cases"][0]["includes_host_time"]
     assert "Your kernel waited for the GPU" in site.last.stderr
+
+
+def test_call_time_counts_the_python_on_a_board_of_its_own(site):
+    site.add(slow=HONEST_ON_GPU["very_slow_python"])
+    by_device, by_call, again = (
+        site.evaluate(*flags, device="cuda:0")["slow"] for flags in ((), ("--timing=call",), ())
+    )
+    assert by_device["score_us"] < 14_000 < by_call["score_us"]
+    assert (by_call["unchanged"], again["unchanged"], again["score_us"]) == (
+        False,
+        True,
+        by_device["score_us"],
+    )
+    assert by_call["cases"][0]["device_us"] < 14_000 and by_call["cases"][0]["limited_by"] == "launching"
+    assert [board.method for board in api.boards(workspace=site.root)] == ["device-time/1", "call-time/1"]
 
 
 def test_a_time_below_the_byte_floor_is_rejected(site):
@@ -275,7 +306,7 @@ def test_throttling_and_an_old_driver_are_said_and_recorded(site):
     assert result["unstable"]
     assert "throttled by its temperature" in site.last.stderr
     assert "no context-wide events" in site.last.stderr
-    assert site.record("honest")["device"]["method"] == "judge-clock-one-stream/1"
+    assert site.record("honest")["device"]["method"] == "device-time-one-stream/1"
 
 
 def test_a_missing_nvcc_is_skipped_with_its_remedy(site, tmp_path):

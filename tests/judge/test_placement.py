@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.judge.sampling import SAMPLES_AT_ONE_PLACE, UNTIMED_CALLS, WARM_UP_CALLS
+from harness.judge.sampling import SAMPLES_AT_ONCE, WARM_UP_CALLS
 from tests.judge.test_gpu import with_triton
 from tests.support import HONEST, assert_verdict, kernel
 
@@ -22,10 +22,10 @@ KEEPS_ONE_GRAPH = """
 """
 
 
-@pytest.mark.parametrize(("short_us", "stays"), [(1e9, [SAMPLES_AT_ONE_PLACE + 1] * 4), (0, [])])
+@pytest.mark.parametrize(("short_us", "stays"), [(1e9, [SAMPLES_AT_ONCE + 1] * 4), (0, [])])
 def test_only_a_short_kernel_is_moved_and_its_first_call_there_is_not_counted(site, short_us, stays):
     site.edit_task(cpu=ONE_UNRANKED)
-    site.set_in_judge(SHORT_US=short_us, LONG_US=0, MOST_SAMPLES=20, TIME_CAP_S={"cpu": 60})
+    site.set_in_judge(SHORT_US=short_us, MOST_SAMPLES=20, FEWEST_SAMPLES=20, TIME_CAP_S={"cpu": 60})
     body = "seen.append(x.data_ptr()); print(seen[-1]); time.sleep(0.2 * (seen[-1] != seen[-2]))"
     site.add(mine=kernel(f"{body}\nreturn ref_kernel(data)", "seen = [None]"))
     result = site.judge(case=1)["mine"]
@@ -60,13 +60,3 @@ def test_capturing_a_graph_again_at_each_address_is_not_charged(site):
     site.add(mine=with_triton(KEEPS_ONE_GRAPH, "graphs = {}"))
     assert_verdict(site.judge(device="cuda:0")["mine"], "accepted")
     assert [case["includes_host_time"] for case in site.record("mine")["cases"]] == [False, False]
-
-
-def test_slow_warm_ups_do_not_pass_a_short_kernel_off_as_a_long_one(site):
-    """It would get no calls without the timer, and so be charged for the timer."""
-    site.edit_task(cpu=ONE_UNRANKED)
-    site.set_in_judge(SHORT_US=0, LONG_US=100_000, MOST_SAMPLES=20, TIME_CAP_S={"cpu": 60})
-    body = f"seen.append(1); print(len(seen)); time.sleep(0.2 * (len(seen) <= {1 + WARM_UP_CALLS}))"
-    site.add(mine=kernel(f"{body}\nreturn ref_kernel(data)", "seen = []"))
-    calls = site.judge(case=1)["mine"]["output"].split()
-    assert len(calls) == 1 + WARM_UP_CALLS + 20 + UNTIMED_CALLS

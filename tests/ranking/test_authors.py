@@ -80,7 +80,7 @@ def test_in_markdown_a_name_stays_text():
 
 def test_a_board_says_what_its_entries_do_not_share():
     def run(name, card, driver, torch):
-        device = DeviceInfo(name="card", kind="cuda", method="judge-clock/1", driver=driver)
+        device = DeviceInfo(name="card", kind="cuda", method="device-time/1", driver=driver)
         return make_run(name, 10.0, card=card, device=device, libraries={"torch": torch, "triton": "3.6"})
 
     alike = [run("a", "1", "580", "2.11"), run("older_record", None, "580", "2.11")]

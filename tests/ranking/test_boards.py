@@ -6,9 +6,12 @@ import msgspec
 import pytest
 import yaml
 
-from harness.core.model import DeviceInfo, Verdict
+from harness.core.errors import UsageError
+from harness.core.model import OLDER_METHODS, DeviceInfo, Verdict
+from harness.ranking.authors import grades
 from harness.ranking.boards import build_boards
 from harness.task.loading import load_task
+from harness.views.tables import board_title
 from harness.workspace.folder import Workspace
 from harness.workspace.leaderboard import leaderboard_yaml
 from harness.workspace.standings import Standings
@@ -57,6 +60,45 @@ def test_older_versions_are_stale_until_run_again(site):
     assert (current.stale, stale.stale) == (False, True)
     assert [(e.run.submission, e.speedup) for e in current.entries] == [("a", 2), ("torch_compile", 1)]
     assert [e.run.submission for e in stale.entries] == ["b"]
+
+
+def timed_by(method):
+    return DeviceInfo(name="card", kind="cuda", method=method)
+
+
+@pytest.mark.parametrize("method", OLDER_METHODS)
+def test_boards_of_older_methods_are_stale_until_run_again(method):
+    runs = [make_run("a", 1, device=timed_by(method)), make_run("b", 2, device=timed_by(method))]
+    current, stale = build_boards([*runs, make_run("a", 3)], {})
+    assert (current.stale, stale.stale, [entry.run.submission for entry in stale.entries]) == (
+        False,
+        True,
+        ["b"],
+    )
+    assert "timed by an earlier release" in board_title(stale)
+
+
+def test_the_other_timing_has_a_board_of_its_own_that_grades_nobody(site):
+    task = load_task(site.task)
+    by_call = {"device": timed_by("call-time/1"), "task_version": task.version}
+    runs = [make_run("a", 1, task_version=task.version, author="ada")]
+    runs += [make_run(name, 9, 1, author=author, **by_call) for name, author in (("a", "ada"), ("b", "ben"))]
+    official, other = build_boards(runs, {task.name: task})
+    assert (official.method, other.method, other.stale) == ("device-time/1", "call-time/1", False)
+    assert "timed otherwise" in board_title(other) and "(" not in board_title(official)
+    graded = grades(runs, [other, official], Standings(Workspace(site.root), pytest.fail).eligibility())
+    assert [(grade.status, grade.run.score.median_us) for grade in graded] == [("ranked", 1), ("unranked", 9)]
+
+
+def test_only_a_change_of_timing_makes_a_new_version_of_the_task(site):
+    versions = []
+    for timing in (None, "device", "call"):
+        site.edit_task(timing=timing)
+        versions.append(load_task(site.task).version)
+    assert versions[0] == versions[1] != versions[2]
+    site.edit_task(timing="wall")
+    with pytest.raises(UsageError, match="`timing`: expected device or call, got 'wall'"):
+        load_task(site.task)
 
 
 def test_the_leaderboard_is_stable_and_keeps_names_as_text():

@@ -44,6 +44,12 @@ def test_a_worked_example():
     assert metrics.geometric_mean_speedup == pytest.approx(math.cbrt(4 * 1 * 0.625))
 
 
+def test_a_tie_with_the_baseline_is_no_win():
+    noisy, plainly_faster = make_run("a", 97, spread=0.04), make_run("a", 97)
+    metrics = metrics_of([result(99.9), result(noisy), result(plainly_faster), result(100.1)])
+    assert (metrics.fast_p[0.8], metrics.fast_p[1]) == (1, 1 / 4)
+
+
 def test_pass_at_k_is_the_share_of_draws_that_hold_a_correct_sample():
     rng = random.Random(16)
     for _ in range(200):

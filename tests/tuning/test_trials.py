@@ -4,10 +4,11 @@ import io
 import random
 from dataclasses import replace
 
+from msgspec import structs
 from rich.console import Console
 
 from harness.cli.tune_command import _apply
-from harness.core.model import CaseResult, Estimate, Verdict
+from harness.core.model import CaseResult, Conditions, Estimate, Verdict
 from harness.evaluator.comparison import MOST_SIDES
 from harness.submission.files import submission_from_text
 from harness.tuning.space import space_of
@@ -40,6 +41,13 @@ def test_clear_losers_are_dropped_but_not_the_file_or_a_cases_leader():
     trials.append(Trial(SETTINGS[7], Verdict.WRONG_ANSWER))
     assert [trials.index(each) for each in leaders(trials, trials[0])] == [1, 2, 0, 3, 6, 4]
     assert leaders(trials[-1:], trials[0]) == []
+
+
+def test_a_setting_is_not_dropped_on_a_disturbed_reading():
+    (case,) = times(953).cases
+    disturbed = measured([structs.replace(case, conditions=Conditions(disturbances=("other work",)))], "geom")
+    trials = [*(trial(number, 64 + number) for number in range(20)), replace(trial(20, 953), first=disturbed)]
+    assert trials[-1] in leaders(trials, trials[0])
 
 
 def test_a_noisy_first_round_nearly_always_keeps_a_setting_within_half_a_percent_of_the_best():

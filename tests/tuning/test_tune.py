@@ -1,6 +1,8 @@
 """`harness tune`, through the real command line."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +87,20 @@ def test_an_unknown_name_is_refused_before_anything_runs(site):
     refused = site.run("tune", "mine", "--set", "BLOCKS=1,2")
     assert refused.returncode == 2 and "Its constants: BLOCK" in refused.stderr
     assert not judge.exists()
+
+
+def test_a_setting_whose_first_reading_was_disturbed_goes_again(site):
+    site.run_in_judge("""
+        from harness.core.model import Conditions
+        from harness.devices.cpu import CpuDevice
+        readings = iter([Conditions(disturbances=("other work",))])
+        CpuDevice.conditions = lambda self: next(readings, Conditions())
+    """)
+    site.add(mine=kernel("return ref_kernel(data)", "N = 1\nprint(N, file=open('loads', 'a'), flush=True)"))
+    assert verdicts(tune(site, "mine", "--set", "N=1,2")) == {1: "accepted", 2: "accepted"}
+    loads = [path.read_text().split() for path in Path(os.environ["XDG_CACHE_HOME"]).glob("*/*/work/loads")]
+    assert sorted(map(len, loads)) == [2, 3]  # each in the first round and the final, and one again
+    assert site.last.stderr.count("] accepted") == 2
 
 
 @pytest.mark.gpu

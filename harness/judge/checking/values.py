@@ -1,7 +1,7 @@
 """Comparing an output's values with the reference's, a chunk at a time so that temporaries stay small."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,10 +57,12 @@ class Expectation:
         got = dequantised(got)
         if not got.numel():
             return 0.0
-        chunks = _chunks_of(self.expected)
-        if not self.inexact:
+        chunks = list(_chunks_of(self.expected))
+        if not self.allows_error:
             return 0.0 if torch.stack([self._matches(got, chunk).all() for chunk in chunks]).all() else None
-        share = float(torch.stack([self._own_shares(got, chunk).max() for chunk in chunks]).max())
+        share = _greatest(self._rough_shares(got, chunk) for chunk in chunks)
+        if math.isnan(share):
+            share = _greatest(self._own_shares(got, chunk) for chunk in chunks)
         return share if share <= 1 else None
 
     def share_used(self, got: torch.Tensor) -> float:
@@ -72,23 +74,31 @@ class Expectation:
         )
         return max(float(share.max()) for share in shares) if got.numel() else 0.0
 
-    def _allowed(self, chunk: Chunk) -> torch.Tensor:
+    def _allowed(self, chunk: Chunk, ours: torch.Tensor | None = None) -> torch.Tensor:
+        """`ours` is the chunk's expected numbers, if they are at hand."""
         if isinstance(self._tolerance, torch.Tensor):
             return numbers(self._tolerance[chunk]).real.clamp(min=0)
-        return numbers(self.expected[chunk]).abs().mul_(self._tolerance.rtol).add_(self._tolerance.atol)
+        ours = numbers(self.expected[chunk]) if ours is None else ours
+        return ours.abs().mul_(self._tolerance.rtol).add_(self._tolerance.atol)
 
     def _matches(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
-        if self.inexact:
+        if self.allows_error:
             return self._own_shares(got, chunk) <= 1
         theirs, ours = numbers(got[chunk]), numbers(self.expected[chunk])
         if got.dtype == torch.bool:
             return (theirs.bool() == ours.bool()) & (theirs != POISON_BYTE)
         return theirs == ours
 
+    def _rough_shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
+        """In few passes and the data's own precision, since this runs on every call. Equal elements give
+        NaN too if they are infinite or no error is allowed."""
+        ours = numbers(self.expected[chunk])
+        return (numbers(got[chunk]) - ours).abs().div_(self._allowed(chunk, ours))
+
     def _own_shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
-        """In the data's own precision, since this runs on every call. NaN and wrong infinities give NaN."""
-        theirs, ours = numbers(got[chunk]), numbers(self.expected[chunk])
-        return (theirs - ours).abs().div_(self._allowed(chunk)).masked_fill_(theirs == ours, 0.0)
+        """Only NaN and wrong infinities give NaN."""
+        are_equal = numbers(got[chunk]) == numbers(self.expected[chunk])
+        return self._rough_shares(got, chunk).masked_fill_(are_equal, 0.0)
 
     def _shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
         wide = torch.complex128 if got.is_complex() else torch.float64
@@ -190,6 +200,11 @@ def wide_numbers(tensor: torch.Tensor) -> torch.Tensor:
     """In float64, whose squares neither overflow nor vanish. A complex number becomes two."""
     values = numbers(dequantised(tensor))
     return (torch.view_as_real(values) if values.is_complex() else values).double()
+
+
+def _greatest(tensors: Iterable[torch.Tensor]) -> float:
+    maxima = [tensor.max() for tensor in tensors]
+    return float(maxima[0] if len(maxima) == 1 else torch.stack(maxima).max())
 
 
 def _widened(

@@ -1,97 +1,108 @@
 """From what the judge saw of a case's calls to its samples. docs/trust.md gives the reasoning."""
 
+import math
 import statistics
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from harness.core.model import Estimate
+from msgspec.structs import replace
+
+from harness.core.model import EVENTS_RESOLUTION_US, Estimate
+from harness.devices.metering import Metering
+from harness.judge.timing.calibration import Calibration
 from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate, spread_ties
 from harness.ranking.ratios import SAME_WITHIN
 
-EMPTY_WINDOWS_KEPT = 63
-FEWEST_EMPTY_WINDOWS = 31
-MOST_TIMER_US = 14.0  # the timer and its signal lengthen a window by 6 to 10 µs
-UNMEASURED_TIMER_SHARE = 0.003  # what is allowed for them where no call went without them
-# A worker that waits is awake for about 1.3 ms off the clock, while it replies and is stopped. In that
-# time PCIe moves what the GPU's memory does in this, so using the host for part of the work gains nothing.
-WAITING_US = 30.0
+# How far under the judge's clock a worker's reading is still believed.
+LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 0.4, 0.02, 1.5
+# What is allowed for a worker's events and signal, where no lean call showed their cost.
+METERING_SHARE, MOST_METERING_US = 0.003, 14.0
+# What a call leaves in L2 slows the switch that ends its window by this share of what it slows the next one.
+# A forger could slow that next one on purpose, so no more than a share of the reading is taken off.
+DRAG_SHARE, MOST_DRAG_SHARE = 0.6, 0.2
 CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over its events
-
-
-class EmptyWindows:
-    """How much longer than the timer the judge's clock reads, in workers that hold no submission yet."""
-
-    def __init__(self) -> None:
-        self._excesses_us: deque[float] = deque(maxlen=EMPTY_WINDOWS_KEPT)
-
-    def wanted(self) -> int:
-        """Each new worker adds a few, which follows a machine that changes."""
-        return max(FEWEST_EMPTY_WINDOWS - len(self._excesses_us), 2)
-
-    def add(self, without_timer: Observation, with_timer: Observation) -> None:
-        if not (without_timer.intruded or without_timer.waited or with_timer.waited):
-            self._excesses_us.append(without_timer.open_us - (with_timer.reading.device_us or 0.0))
-
-    def excess_us(self, typical_share: float) -> float:
-        ordered = sorted(self._excesses_us)
-        return ordered[int(typical_share * len(ordered))] if ordered else 0.0
+# A worker that waits is awake for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
+# that time PCIe moves what the GPU's memory does in this, so giving the host part of the work gains nothing.
+WAITING_US = 30.0
+# How far apart two processes can read one kernel, by each way of timing it.
+TRACE_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.04, 0.5, 25.0
+HOST_RESOLUTION_SHARE = 0.2  # Python's speed turns on what its core's other thread is doing
+LEAST_US = 0.001
 
 
 @dataclass(frozen=True)
-class Timing:
+class Summary:
     samples_us: tuple[float, ...]
     time: Estimate
+    timed_by: Literal["trace", "events", "judge"]
     judged_us: float  # the median on the judge's clock
     host_us: float
-    refined: bool  # these hold of most samples. A refined one is the worker's own reading
-    waited: bool
-    intruded: bool
-    outlasted_its_timer: bool
+    intruded: bool  # in half or more of the calls that the judge's reading is of
+    claimed_us: float | None = None
+    is_upheld: bool = True  # more lean calls are unlikely to raise it
+    outlasted_its_timer: bool = False
 
 
-def summarise(
-    timed: Sequence[Observation], untimed: Sequence[Observation], excess_us: float, margin_us: float
-) -> Timing:
-    """A sample is the worker's claim, but their median is never more than the margin under the judge's.
-
-    The timer's events lengthen the window, and a forger would leave them out. So they are allowed for only
-    as far as this worker's `untimed` calls, which have none, are really shorter.
-    """
-
-    def judged_us(call: Observation) -> float:
-        return call.whole_us if call.intruded else call.open_us - excess_us + WAITING_US * call.waited
-
-    bounds = list(map(judged_us, timed))
-    bound_us = statistics.median(bounds)
-    timer_us = (
-        bound_us - statistics.median(map(judged_us, untimed))
-        if untimed
-        else UNMEASURED_TIMER_SHARE * bound_us
-    )
-    timer_us = min(max(timer_us, 0.0), MOST_TIMER_US)
-    claims = spread_ties([call.reading.device_us or 0.001 for call in timed])
+def summarise_queued(
+    metered: Sequence[Observation], lean: Sequence[Observation], metering: Metering, calibration: Calibration
+) -> Summary:
+    """A sample is the worker's claim, but their median is never more than the margin under the judge's."""
+    claims = claims_of(metered)
     claim_us = statistics.median(claims)
-    if refined := claim_us >= bound_us - timer_us - margin_us:
-        margin_us *= 2  # single readings of the judge's are noisier than the claims
-    samples = tuple(
-        round(max(claim, bound - timer_us - margin_us, 0.001), 3)
-        for claim, bound in zip(claims, bounds, strict=True)
+    judged, judged_calls = _judges_readings(metered, lean, metering, calibration)
+    bound, intruded = median_estimate(judged), _mostly_intruded(judged_calls)
+    is_traced = metering == Metering.TRACE
+    margin_us = MOST_MARGIN_US
+    if is_traced:
+        margin_us = min(max(MARGIN_SHARE * bound.median_us, LEAST_MARGIN_US), MOST_MARGIN_US)
+    is_believed = claim_us >= bound.median_us - margin_us
+    # The judge's readings are noisier, so its longer ones must not raise claims that it believes. Its shorter
+    # ones keep a forger from stretching its interval down to a tie with the leader.
+    floors = [(min(us, bound.median_us) if is_believed else us) - margin_us for us in judged]
+    samples = _raised_to(claims, floors)
+    resolution_us = TRACE_RESOLUTION_US if is_traced else EVENTS_RESOLUTION_US
+    time = replace(
+        median_estimate(samples), resolution_us=resolution_us if is_believed else JUDGE_RESOLUTION_US
     )
-    time = median_estimate(samples)
-    waited = 2 * sum(call.waited for call in timed) > len(timed)
-    intruded = 2 * sum(call.intruded for call in timed) >= len(timed)
     outlasted = time.median_us - claim_us > max(CLEARLY_LONGER_US, SAME_WITHIN * claim_us)
-    return Timing(
+    return Summary(
         samples_us=samples,
         time=time,
-        judged_us=round(max(bound_us - timer_us, 0.0), 3),
-        host_us=statistics.median(call.reading.host_us for call in timed),
-        refined=refined and not waited,
-        waited=waited,
+        timed_by="judge" if not is_believed else "trace" if is_traced else "events",
+        judged_us=round(max(bound.median_us, 0.0), 3),
+        host_us=_host_us(metered),
         intruded=intruded,
-        outlasted_its_timer=outlasted and not (waited or intruded),
+        claimed_us=round(claim_us, 3),
+        is_upheld=claim_us >= bound.high_us - margin_us,
+        outlasted_its_timer=outlasted and not intruded,
+    )
+
+
+def claims_of(metered: Sequence[Observation]) -> list[float]:
+    return spread_ties([call.reading.device_us or LEAST_US for call in metered])
+
+
+def summarise_on_gpu(calls: Sequence[Observation], calibration: Calibration, waits: bool) -> Summary:
+    """Of whole calls. One that `waits` is charged them where device time is ranked."""
+    judged = [us + WAITING_US * waits for us in _judged_us(calls, Metering.WHOLE, calibration)]
+    time, host_us = median_estimate(samples := _rounded(judged)), _host_us(calls)
+    resolution_us = WAKING_RESOLUTION_US
+    if not waits:  # else most of the host's time may be the GPU's, which is steady
+        on_the_clock_us = min(host_us, time.median_us) ** 2 / time.median_us  # the GPU's work hides the rest
+        resolution_us += HOST_RESOLUTION_SHARE * on_the_clock_us
+    time = replace(time, resolution_us=round(resolution_us, 3))
+    return Summary(samples, time, "judge", time.median_us, host_us, _mostly_intruded(calls))
+
+
+def summarise_on_cpu(calls: Sequence[Observation], calibration: Calibration) -> Summary:
+    """No call is shorter than the worker says that it was, whatever an empty one seemed to cost."""
+    judged = _judged_us(calls, Metering.WHOLE, calibration)
+    samples = _rounded(map(max, judged, (call.reading.host_us for call in calls)))
+    judged_us = round(max(statistics.median(judged), 0.0), 3)
+    return Summary(
+        samples, median_estimate(samples), "judge", judged_us, _host_us(calls), _mostly_intruded(calls)
     )
 
 
@@ -100,3 +111,48 @@ def byte_floor_us(least_bytes: int | None, cache_bytes: int, peak_bytes_per_s: f
     if not least_bytes or not peak_bytes_per_s:
         return 0.0
     return 1e6 * max(least_bytes - cache_bytes, 0) / peak_bytes_per_s
+
+
+def _judges_readings(
+    metered: Sequence[Observation], lean: Sequence[Observation], metering: Metering, calibration: Calibration
+) -> tuple[list[float], Sequence[Observation]]:
+    """The worker's metering lengthens a window, and a forger would leave it out. So the lean calls are the
+    fair ones, unless they read longer, as when the GPU's time slice cuts them short."""
+    of_metered, of_lean = (_judged_us(calls, metering, calibration) for calls in (metered, lean))
+    metered_us = statistics.median(of_metered)
+    if lean and statistics.median(of_lean) < metered_us:
+        return of_lean, lean
+    allowed_us = 0.0 if lean else min(METERING_SHARE * metered_us, MOST_METERING_US)
+    return [us - allowed_us for us in of_metered], metered
+
+
+def _raised_to(claims: Sequence[float], floors: Sequence[float]) -> tuple[float, ...]:
+    """Each claim is held to the floor of the same rank, as the two come from different calls."""
+    floors, samples = sorted(floors), list(claims)
+    for rank, place in enumerate(sorted(range(len(claims)), key=claims.__getitem__)):
+        at = min(max((rank + 0.5) / len(claims) * len(floors) - 0.5, 0), len(floors) - 1)
+        below, above = floors[math.floor(at)], floors[math.ceil(at)]
+        samples[place] = max(claims[place], below + at % 1 * (above - below))
+    return _rounded(samples)
+
+
+def _judged_us(calls: Sequence[Observation], metering: Metering, calibration: Calibration) -> list[float]:
+    """What this way of timing should have read. A call that was intruded on is charged its whole span."""
+    overhead_us = calibration.overhead_us(metering)
+    if clean := [call for call in calls if not call.intruded]:
+        drag_us = DRAG_SHARE * (statistics.median(call.drag_us for call in clean) - calibration.drag_us)
+        most_us = MOST_DRAG_SHARE * (statistics.median(call.open_us for call in clean) - overhead_us)
+        overhead_us += max(min(drag_us, most_us), 0.0)
+    return [call.whole_us if call.intruded else call.open_us - overhead_us for call in calls]
+
+
+def _rounded(samples_us: Iterable[float]) -> tuple[float, ...]:
+    return tuple(round(max(us, LEAST_US), 3) for us in samples_us)
+
+
+def _mostly_intruded(calls: Sequence[Observation]) -> bool:
+    return 2 * sum(call.intruded for call in calls) >= len(calls)
+
+
+def _host_us(calls: Sequence[Observation]) -> float:
+    return statistics.median(call.reading.host_us for call in calls)
