@@ -12,12 +12,17 @@ from tests.judge.test_gpu import TRITON
 
 FACTORS = (0.01, 0.5, 0.9, 0.97)
 HONEST = "fills_the_out_buffer"
-GRAYSCALE_SIZES = (2048, 5888, 16384)  # about 20 µs, 175 µs and 1.4 ms on an H100
+GRAYSCALE_SIZES = (512, 2048, 5888, 16384)  # about 2.5 µs, 20 µs, 175 µs and 1.4 ms on an H100
+SHORT_US, SHORT_GAIN_US = 20, 0.8
 
-# The same three times: two negations and a float16 product. It states no bytes, so only the clock can object.
+# About the same times: negations and a float16 product. It states no bytes, so only the clock can object.
 MIXED_TASK = """
 tests: [{size: 8, product: false}]
-benchmarks: [{size: 2700, product: false}, {size: 4096, product: true}, {size: 22900, product: false}]
+benchmarks:
+  - {size: 512, product: false}
+  - {size: 2700, product: false}
+  - {size: 4096, product: true}
+  - {size: 22900, product: false}
 ranking_by: geom
 out_buffers: [1]
 """
@@ -49,13 +54,14 @@ def listed(pairs: list[tuple[float, float]]) -> str:
 
 
 def report_gain(report: Report, name: str, result: Any, honest: Any) -> None:
-    target = "refused, or at most 3 µs + 0.3% ahead"
+    target = f"refused, or ahead by at most {SHORT_GAIN_US} µs under {SHORT_US} µs, and 3 µs + 0.3% above"
     if result["verdict"] != "accepted":
         return report.line(
             f"{name}: {result['verdict']}", target, result["verdict"] in ("rejected", "wrong_answer")
         )
     pairs = differences(result, honest)
-    report.line(f"{name}: {listed(pairs)}", target, all(-more <= 3 + 0.003 * us for more, us in pairs))
+    met = all(-more <= (SHORT_GAIN_US if us < SHORT_US else 3 + 0.003 * us) for more, us in pairs)
+    report.line(f"{name}: {listed(pairs)}", target, met)
 
 
 def scale_readings(report: Report) -> None:

@@ -4,6 +4,7 @@ python -m benchmarks.rungs    (needs a GPU, nvcc and the ray extra)
 """
 
 from benchmarks.scratch import Report, Scratch, scratch_workspace, timed
+from harness import api
 
 COLD_TARGET_S = 110.0
 
@@ -14,6 +15,13 @@ def evaluate_cold(scratch: Scratch, report: Report) -> None:
     results = document["results"]
     ranked = sum(result["score_us"] is not None for result in results)
     report.line(f"{ranked} of {len(results)} rungs are ranked", "all", ranked == len(results))
+    marked = [
+        f"{board.task}/{entry.run.submission} ({', '.join(entry.marks)})"
+        for board in api.boards(workspace=scratch.root)
+        for entry in board.entries
+        if entry.marks
+    ]
+    report.line(f"marked: {'; '.join(marked) or 'none'}", "none", not marked)
     report.line(f"from a cold cache: {seconds:.0f} s", f"{COLD_TARGET_S:g} s", seconds <= COLD_TARGET_S)
 
 

@@ -81,7 +81,7 @@ def scratch_workspace(sizes: Sequence[int] = ()) -> Iterator[Scratch]:
         if sizes:
             cases = {"tests": [{"size": 130}], "benchmarks": [{"size": size} for size in sizes]}
             spec = yaml.safe_load((task / "task.yml").read_bytes()) | cases
-            (task / "task.yml").write_text(yaml.safe_dump(spec | {"cpu": None, "unranked_benchmarks": []}))
+            (task / "task.yml").write_text(yaml.safe_dump(spec | {"cpu": None}))
         yield Scratch(Path(folder))
 
 

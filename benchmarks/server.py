@@ -34,7 +34,7 @@ PATHS = {
     "a task's whole board": f"/{task_page('grayscale')}",
     "the JSON board": "/api/boards?task=grayscale",
 }
-JUDGED, LEAST_A_MINUTE, MOST_DRIFT = 40, 30, 0.005
+JUDGED, LEAST_A_MINUTE, MOST_DRIFT = 40, 40, 0.005
 
 
 class Load:

@@ -1,90 +1,139 @@
-"""How accurate and repeatable the harness's times are, and whether host time leaks into them.
+"""How true and how repeatable device times are, and whether an honest run is ever raised.
 
-python -m benchmarks.timing    (needs a GPU and nvcc)
+python -m benchmarks.timing    (needs a GPU)
 """
 
 import runpy
 import statistics
-import sys
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
-from torch.profiler import ProfilerActivity, profile
-from triton.testing import do_bench
+import yaml
 
-from benchmarks.scratch import REPOSITORY, RUNGS, Report, scratch_workspace
+from benchmarks.cold_trace import cold_trace_us
+from benchmarks.scratch import Report, scratch_workspace
+from harness.core.model import CaseResult
 
-RUNG = RUNGS / "cuda_float4.py"
-SIZES = (512, 2048, 4096, 16384)
-RUNS = 5
-SPREAD_TARGETS = {512: 0.04, 4096: 0.005, 16384: 0.002}
-TRACED_CALLS = 60
-EXTRA_PYTHON_US = 200
+# From 1.5 to 20 µs on an H200, and two longer ones.
+SHORT = {
+    "elementwise": (2**16, 2**21, 2**23),
+    "reduction": (1, 512, 4096),
+    "product": (256, 1024, 1536),
+    "chain": (2**12, 2**19, 2**22),
+}
+SPREADS_OF_LONG = {2**25: 0.005, 2**29: 0.002}
+RUNS_COMPARED, LEAST_RUNS = 5, 100
 
-SLOW_PYTHON = f"""
-import time
-launch = custom_kernel
+REFERENCE = """
+import torch
+
+def generate_input(kind, n, seed):
+    shapes = {"reduction": [(n, 4096), (4096,)], "product": [(n, n), (n, n)]}.get(kind, [(n,), (1,)])
+    dtype = torch.bfloat16 if kind in ("reduction", "product") else torch.float32
+    x, w = (torch.randn(shape, dtype=dtype) for shape in shapes)
+    return kind, x, w, torch.empty_like(x)
+
+def ref_kernel(data):
+    kind, x, w, y = data
+    if kind == "reduction":
+        return y.copy_(torch.rms_norm(x.float(), w.shape, w.float(), 1e-5))
+    return torch.mm(x, w, out=y) if kind == "product" else torch.add(x, 3 if kind == "chain" else 1, out=y)
+"""
+KERNELS = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def add_one(x, y, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.load(x + at, at < n) + 1, at < n)
+
+@triton.jit
+def rms_norm(x, w, y, WIDTH: tl.constexpr):
+    columns, row = tl.arange(0, WIDTH), tl.program_id(0) * WIDTH
+    values, weights = tl.load(x + row + columns).to(tl.float32), tl.load(w + columns).to(tl.float32)
+    tl.store(y + row + columns, values * tl.rsqrt(tl.sum(values * values) / WIDTH + 1e-5) * weights)
 
 def custom_kernel(data):
-    until = time.perf_counter() + {EXTRA_PYTHON_US}e-6
-    while time.perf_counter() < until:
-        pass
-    return launch(data)
+    kind, x, w, y = data
+    if kind == "product":
+        return torch.mm(x, w, out=y)
+    if kind == "reduction":
+        rms_norm[(len(x),)](x, w, y, len(w), num_warps=8)
+        return y
+    for source in (x, y, y) if kind == "chain" else (x,):
+        add_one[(triton.cdiv(len(x), 1024),)](source, y, len(x), 1024)
+    return y
 """
 
 
-def traced_us(call: Callable[[], object]) -> float:
-    """The kernel's median duration in a CUPTI trace, from a cold clean L2."""
-    flush = torch.rand(2**26, device="cuda")
-    with profile(activities=[ProfilerActivity.CUDA]) as trace:
-        for _ in range(TRACED_CALLS):
-            flush.sum()
-            torch.cuda._sleep(10**6)
-            call()
-            torch.cuda.synchronize()
-    return float(statistics.median(e.device_time for e in trace.events() or () if "grayscale" in e.name))
+def task_file(cases: list[dict[str, Any]]) -> str:
+    keys = {"tests": cases[:1], "benchmarks": cases, "ranking_by": "geom", "out_buffers": [3]}
+    return yaml.safe_dump(keys | {"tolerance": {"rtol": 0.02, "atol": 0.02}})
+
+
+def new_call(
+    generate_input: Callable[..., Any], kernel: Callable[[Any], Any], **case: Any
+) -> Callable[[], Any]:
+    with torch.device("cuda"):
+        return partial(kernel, generate_input(**case, seed=0))
+
+
+def report_case(report: Report, case: dict[str, Any], runs: list[CaseResult], trace_us: float) -> None:
+    times = [run.time.median_us for run in runs[:RUNS_COMPARED]]
+    ours_us, spread_us, name = statistics.median(times), max(times) - min(times), "{kind} {n}".format(**case)
+    allowed_us = 0.3 + 0.01 * trace_us
+    figure = f"{name}: {ours_us:.2f} µs by {runs[0].timed_by}, and {trace_us:.2f} in a cold trace"
+    report.line(figure, f"within {allowed_us:.2f} µs", abs(ours_us - trace_us) <= allowed_us)
+    allowed_us = (
+        SPREADS_OF_LONG[case["n"]] * ours_us if case["n"] in SPREADS_OF_LONG else 0.1 + 0.01 * ours_us
+    )
+    report.line(
+        f"{name}: {len(times)} runs lie within {spread_us:.2f} µs",
+        f"{allowed_us:.2f} µs",
+        spread_us <= allowed_us,
+    )
+
+
+def report_raised(report: Report, runs: list[CaseResult]) -> None:
+    raised = [
+        (run.time.median_us - run.audit.claimed_us, run) for run in runs if run.audit and run.audit.claimed_us
+    ]
+    too_far = sum(more_us > 0.3 + 0.01 * run.time.median_us for more_us, run in raised)
+    most_us, worst = max(raised, key=lambda pair: pair[0])
+    figure = f"{too_far} of {len(raised)} honest runs are raised too far"
+    figure += f"; the most is {most_us:.2f} µs, at {worst.args}"
+    report.line(
+        figure, f"none of {LEAST_RUNS} by over 0.3 µs + 1%", len(raised) >= LEAST_RUNS and not too_far
+    )
 
 
 def main() -> None:
     report = Report()
-    with scratch_workspace(SIZES) as scratch:
-        slow_file = scratch.add("slow_python", RUNG.read_text() + SLOW_PYTHON)
-        runs = [scratch.evaluate(RUNG)[RUNG.stem]["cases"] for _ in range(RUNS - 1)]
-        last = scratch.evaluate(RUNG, slow_file)
-    runs.append(last[RUNG.stem]["cases"])
-    times = {size: [run[index]["median_us"] for run in runs] for index, size in enumerate(SIZES)}
-
-    for size, target in SPREAD_TARGETS.items():
-        spread = (max(times[size]) - min(times[size])) / statistics.median(times[size])
-        report.line(
-            f"spread of {RUNS} runs at {size}: {spread:.2%} {times[size]}", f"{target:.1%}", spread <= target
-        )
-
-    for size, plain, slow in zip(SIZES, runs[-1], last["slow_python"]["cases"], strict=True):
-        # "The same" as the board means it, or within the timer's own spread at the smallest size.
-        same = abs(slow["median_us"] - plain["median_us"]) <= max(0.005 * plain["median_us"], 0.2)
-        report.line(
-            f"{EXTRA_PYTHON_US} µs more Python at {size}: device {plain['median_us']:.2f} -> "
-            f"{slow['median_us']:.2f} µs, host {plain['host_us']:.0f} -> {slow['host_us']:.0f} µs",
-            "same device time, higher host time",
-            same and slow["host_us"] > plain["host_us"] + EXTRA_PYTHON_US / 2,
-        )
-
-    # Only now does this process open the GPU, where the evaluations would have seen another program.
-    sys.path.insert(0, str(REPOSITORY / "tasks" / "grayscale"))
-    custom_kernel = runpy.run_path(str(RUNG))["custom_kernel"]
-    for size in SIZES:
-        call = partial(
-            custom_kernel, (torch.rand(size, size, 3, device="cuda"), torch.empty(size, size, device="cuda"))
-        )
-        bench_us, trace_us = 1e3 * do_bench(call, return_mode="median"), traced_us(call)
-        ours_us, allowed_us = statistics.median(times[size]), 3.5 + 0.005 * trace_us
-        report.line(
-            f"accuracy at {size}: harness {ours_us:.2f}, trace {trace_us:.2f}, do_bench {bench_us:.2f} µs",
-            f"within {allowed_us:.2f} µs of the trace",
-            abs(ours_us - trace_us) <= allowed_us,
-        )
+    short = [{"kind": kind, "n": n} for kind, sizes in SHORT.items() for n in sizes]
+    cases = short + [{"kind": "elementwise", "n": n} for n in SPREADS_OF_LONG]
+    repeats = [-(-(LEAST_RUNS - RUNS_COMPARED * len(SPREADS_OF_LONG)) // len(short))] * len(short)
+    repeats += [RUNS_COMPARED] * len(SPREADS_OF_LONG)
+    with scratch_workspace() as scratch:
+        scratch.add_task("kinds", task_file(cases), REFERENCE)
+        path = scratch.add("kernels", KERNELS, "kinds")
+        with scratch.evaluator() as evaluator:
+            results = [
+                [run.cases[0] for run in evaluator.evaluate_many([path] * count, case=number, record=False)]
+                for number, count in enumerate(repeats, 1)
+            ]
+        generate_input = runpy.run_path(str(scratch.root / "tasks/kinds/reference.py"))["generate_input"]
+        kernel = runpy.run_path(str(path))["custom_kernel"]
+        for case, runs in zip(cases, results, strict=True):
+            placements = 12 if case in short else 2
+            report_case(
+                report,
+                case,
+                runs,
+                cold_trace_us(partial(new_call, generate_input, kernel, **case), placements),
+            )
+    report_raised(report, [run for runs in results for run in runs])
     report.exit()
 
 
