@@ -120,7 +120,7 @@ def main() -> None:
         path = scratch.add("kernels", KERNELS, "kinds")
         with scratch.evaluator() as evaluator:
             results = [
-                [run.cases[0] for run in evaluator.evaluate_many([path] * count, case=number, record=False)]
+                [evaluator.evaluate(path, case=number, record=False).cases[0] for _ in range(count)]
                 for number, count in enumerate(repeats, 1)
             ]
         generate_input = runpy.run_path(str(scratch.root / "tasks/kinds/reference.py"))["generate_input"]

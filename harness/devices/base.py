@@ -91,9 +91,6 @@ class Window:
 
     open_us: float  # while the worker had the device, less the hand-over as far as the clock can tell it
     intruded: bool  # something else ran during the staging or the copying
-    drag_us: float = (
-        0.0  # how much longer than usual the next switch of context took, from what the call left in L2
-    )
 
 
 class Clock(Protocol):
@@ -145,8 +142,7 @@ class Device(Hardware, Protocol):
     def free_bytes(self) -> int:
         """Give back what the judge has cached, and say how much memory there is to use."""
 
-    def rest(self) -> bool:
-        """Wait a little for clocks that the power cap has lowered, and say whether it had."""
+    def is_at_power_cap(self) -> bool: ...
 
     def throttling(self) -> Iterator[str]: ...
 

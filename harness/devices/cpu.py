@@ -47,7 +47,7 @@ class CpuDevice:
     def peak_operations_per_s(self, arithmetic: str) -> float | None:
         return None
 
-    def rest(self) -> bool:
+    def is_at_power_cap(self) -> bool:
         return False
 
     def throttling(self) -> Iterator[str]:

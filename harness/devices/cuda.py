@@ -1,6 +1,5 @@
 """The judge's side of a GPU."""
 
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
@@ -40,7 +39,6 @@ _PEAK_OPERATIONS = {
     "NVIDIA H100 80GB HBM3": _H100_SXM,
     "NVIDIA H200": _H100_SXM,
 }
-LONGEST_REST_S, REST_STEP_S = 0.15, 0.002
 NO_SHARED_MEMORY = (
     "it lacks CUDA's virtual memory management, through which the judge and its worker share buffers. "
     "On a vGPU, ask its administrator to enable unified memory, or to pass the whole card through"
@@ -104,12 +102,8 @@ class CudaDevice(Card):
         torch.cuda.empty_cache()
         return torch.cuda.mem_get_info(self._index)[0]
 
-    def rest(self) -> bool:
-        deadline, was_capped = time.monotonic() + LONGEST_REST_S, False
-        while self._monitor.is_at_power_cap() and time.monotonic() < deadline:
-            was_capped = True
-            time.sleep(REST_STEP_S)
-        return was_capped
+    def is_at_power_cap(self) -> bool:
+        return self._monitor.is_at_power_cap()
 
     def throttling(self) -> Iterator[str]:
         return iter(self._monitor.throttling())

@@ -87,11 +87,10 @@ class CudaClock:
         self._switch.add(self._staging.us_since(self._lead), self._lead.was_unbroken)
         watches = (self._lead, self._staging, self._closing, self._copying)
         unbroken = all(watch.was_unbroken for watch in watches)
-        next_switch_us = self._copying.us_since(self._closing)
-        detour = self._switch.is_detour(next_switch_us)
+        detour = self._switch.is_detour(self._copying.us_since(self._closing))
         overstayed_us = max(self._closing.duration_us - STOPPING_US, 0.0)
         open_us = self._closing.us_since(self._staging) - 2 * self._switch.us + overstayed_us
-        return Window(open_us, detour or not unbroken, next_switch_us - self._switch.us)
+        return Window(open_us, intruded=detour or not unbroken)
 
     def abandon(self, gate: Gate) -> None:
         for watch in (self._lead, self._staging, self._closing, self._copying):

@@ -133,6 +133,7 @@ class Judge:
     ) -> None:
         name, options = request.submission.name, request.options
         checked: list[tuple[Case, Checker]] = []
+        ranked_count = sum(case.role == "ranked" for case in cases)
         for case in cases:
             if case.role != "test" and runner.interpreted:
                 break
@@ -142,7 +143,9 @@ class Judge:
             if case.role == "test" or runner.interpreted or options.mode == Mode.TEST:
                 runner.test()
             else:
-                outcome.cases += time_case([runner], options.effort)
+                outcome.cases += time_case(
+                    [runner], options.effort, ranked_count if case.role == "ranked" else 1
+                )
             checked.append((case, runner.checker))
         shares = (checker.tolerance_used for _, checker in checked)
         outcome.tolerance_used = max((share for share in shares if share is not None), default=None)

@@ -1,17 +1,20 @@
 """Sampling one case, for one submission or for several in turns, until every interval is tight."""
 
+import itertools
 import math
 import random
+import statistics
 import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from harness.core.model import Audit, CaseResult, Conditions, Estimate, Verdict
+from harness.core.model import Audit, CaseResult, Conditions, Verdict
 from harness.devices.metering import Metering
 from harness.judge.case_runner import CaseRunner
 from harness.judge.request import Effort
 from harness.judge.timing.launching import Launching, weigh_launching
+from harness.judge.timing.rest import Rest
 from harness.judge.timing.side import Side
 from harness.judge.timing.summary import Summary, byte_floor_us, claims_of
 from harness.judge.timing.window import Observation
@@ -19,7 +22,7 @@ from harness.ranking.estimates import median_estimate
 
 WARM_UP_CALLS = 2
 FEWEST_SAMPLES = 6  # the fewest that give a 95% interval; taken however long they take
-USUAL_SAMPLES = 12  # before a tight interval is believed
+USUAL_SAMPLES = 8  # before a tight interval is believed
 MOST_SAMPLES = 1000
 SAMPLES_AT_ONCE = 4  # between two looks at the intervals
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
@@ -29,9 +32,10 @@ TIGHT_IN_TURNS_US = 0.04  # a comparison is there to find small differences
 SHORT_US = 40.0  # where its buffers lie moves a kernel's time by about 0.2 µs, which is 0.5% of this
 FEWEST_PLACES = 20
 LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
-MOST_LEAN_CALLS = 48
+SLOWEST_TRACE = 1.01  # over the events' reading. Any nearer, and one call's noise would decide
+FEWEST_LEAN_CALLS, MOST_LEAN_CALLS = 4, 32
 DISTURBED_SHARE = 0.25  # of the calls. A desktop's own drawing lands in a few, which the median ignores
-NOISY_FRACTION = 0.04  # an interval this wide, as a share of the median
+NOISY_FRACTION, NOISY_US = 0.03, 2.0  # between the samples' quartiles, and both must be passed
 
 _INTRUDED = (
     "other work ran while the judge was staging or copying, so that time is charged too. "
@@ -39,21 +43,22 @@ _INTRUDED = (
 )
 
 
-def time_case(runners: Sequence[CaseRunner], effort: Effort | None = None) -> list[CaseResult]:
+def time_case(
+    runners: Sequence[CaseRunner], effort: Effort | None = None, cases_in_score: int = 1
+) -> list[CaseResult]:
     """In each round all get the same input, in a new random order. They must have begun the same case."""
-    return _Sampling(runners, effort).run()
-
-
-def is_tight(time: Estimate, tight_us: float) -> bool:
-    return time.high_us - time.low_us <= max(TIGHT_FRACTION * time.median_us, tight_us)
+    return _Sampling(runners, effort, cases_in_score).run()
 
 
 class _Sampling:
-    def __init__(self, runners: Sequence[CaseRunner], effort: Effort | None) -> None:
-        self._sides, self._device = list(map(Side, runners)), runners[0].device
+    def __init__(self, runners: Sequence[CaseRunner], effort: Effort | None, cases_in_score: int) -> None:
+        self._device = runners[0].device
+        self._rest = Rest(self._device)
+        self._sides = [Side(runner, self._rest) for runner in runners]
         self._usual_cap_s = TIME_CAP_S[self._device.info.kind]
         self._effort = effort or Effort(WARM_UP_CALLS, FEWEST_SAMPLES, MOST_SAMPLES, self._usual_cap_s)
         self._is_a_full_run = effort is None and len(runners) == 1
+        self._cases_in_score = cases_in_score
         self._disturbances: set[str] = set()
         self._shortest_us = math.inf
 
@@ -77,51 +82,63 @@ class _Sampling:
         return any(side.is_queued for side in self._sides) and self._shortest_us < LONG_US
 
     def _choose_traces(self, by_events: list[Observation]) -> None:
-        """Events read 2 to 3 µs long, and tracing slows each launch a little. The shorter one is truer."""
-        readings_us = [math.inf] * len(self._sides)
+        """Events read 2 to 3 µs long, but are the truer where tracing slows many launches down."""
         for _ in range(2):  # the first may have to prepare kernels for tracing
-            for place, side in enumerate(self._sides):
-                if call := side.call(Metering.TRACE if side.is_queued else Metering.WHOLE):
-                    readings_us[place] = min(readings_us[place], call.reading.device_us or math.inf)
-        for side, trace_us, events in zip(self._sides, readings_us, by_events, strict=True):
-            if side.is_queued and trace_us < (events.reading.device_us or 0.0):
-                side.metering = Metering.TRACE
+            for side, events in zip(self._sides, by_events, strict=True):
+                call = side.call(Metering.TRACE if side.is_queued else Metering.WHOLE)
+                trace_us = call.reading.device_us if call else None
+                if (
+                    side.is_queued
+                    and trace_us
+                    and trace_us < SLOWEST_TRACE * (events.reading.device_us or 0.0)
+                ):
+                    side.metering = Metering.TRACE
+            if all(side.metering != Metering.EVENTS for side in self._sides):
+                return
 
     def _take_samples(self) -> None:
-        effort, sides, started = self._effort, self._sides, time.monotonic()
-        for side in sides:
-            side.metered.clear()
-        for count in range(1, MOST_SAMPLES + 1):
-            self._move_if_short(count)
+        sides, started = self._sides, time.monotonic()
+        was_resting = None
+        while was_resting != self._rest.has_begun or not self._has_enough(started):
+            if was_resting != (was_resting := self._rest.has_begun):  # the earlier ones were throttled
+                for side in sides:
+                    side.metered.clear()
+            self._move_if_short(len(sides[0].metered))
             for side, call in zip(sides, self._round(), strict=True):
                 side.metered.append(call)
             self._disturbances.update(self._device.throttling())
-            if count < effort.fewest_samples or self._waits_for_quiet(
-                [side.metered for side in sides], started
-            ):
-                continue
-            # Stopping turns on the intervals' widths alone, never on which side is ahead.
-            if count >= effort.most_samples or self._is_late(started, effort.cap_s):
-                return
-            fewest = FEWEST_PLACES if self._shortest_us < SHORT_US else USUAL_SAMPLES
-            if count >= fewest and count % SAMPLES_AT_ONCE == 0 and all(map(self._has_enough, sides)):
-                return
 
-    def _has_enough(self, side: Side) -> bool:
+    def _has_enough(self, started: float) -> bool:
+        """It turns on the intervals' widths alone, never on which side is ahead."""
+        effort, calls = self._effort, [side.metered for side in self._sides]
+        if (count := len(calls[0])) < effort.fewest_samples or self._waits_for_quiet(calls, started):
+            return False
+        if count >= effort.most_samples or self._is_late(started, effort.cap_s):
+            return True
+        if count < (FEWEST_PLACES if self._shortest_us < SHORT_US else USUAL_SAMPLES):
+            return False
+        has_had_its_share = self._is_late(started, effort.cap_s / self._cases_in_score)
+        return has_had_its_share or (count % SAMPLES_AT_ONCE == 0 and all(map(self._is_tight, self._sides)))
+
+    def _is_tight(self, side: Side) -> bool:
         if side.is_queued:
+            time = median_estimate(claims_of(side.metered))
             tight_us = TIGHT_US if len(self._sides) == 1 else TIGHT_IN_TURNS_US
-            return is_tight(median_estimate(claims_of(side.metered)), tight_us)
-        time = side.summary().time
-        return is_tight(time, time.resolution_us / 2)
+        else:
+            time = side.summary().time
+            tight_us = time.resolution_us / 4
+        # The errors of a score's cases partly cancel, so each may be looser than the score must be.
+        allowed_us = max(TIGHT_FRACTION * time.median_us, tight_us) * math.sqrt(self._cases_in_score)
+        return time.high_us - time.low_us <= allowed_us
 
     def _take_lean_calls(self) -> None:
         """Until the judge's own clock has clearly upheld each claim, or has settled above it."""
         sides, started = self._sides, time.monotonic()
-        for count in range(1, MOST_SAMPLES + 1):
-            self._move_if_short(count)
+        for count in itertools.count(1):
+            self._move_if_short(count - 1)
             for side, call in zip(sides, self._round(lean=True), strict=True):
                 side.lean.append(call)
-            if count < self._effort.fewest_samples:
+            if count < FEWEST_LEAN_CALLS:
                 continue
             if all(side.summary().is_upheld for side in sides if side.is_queued):
                 return
@@ -139,10 +156,10 @@ class _Sampling:
         short_of_time = any(side.runner.worker.short_of_time for side in self._sides)
         return short_of_time or time.monotonic() - started > cap_s
 
-    def _move_if_short(self, count: int) -> None:
+    def _move_if_short(self, taken: int) -> None:
         """New addresses may mean a new graph. A queued call hides its capture, and a whole one does not."""
         are_queued = all(side.is_queued for side in self._sides)
-        if self._shortest_us < SHORT_US and (are_queued or count % SAMPLES_AT_ONCE == 1):
+        if self._shortest_us < SHORT_US and (are_queued or taken % SAMPLES_AT_ONCE == 0):
             for side in self._sides:
                 side.runner.move()
             if not are_queued:
@@ -167,11 +184,12 @@ class _Sampling:
         runner, time, ranked = side.runner, summary.time, side.runner.case.role == "ranked"
         _check_byte_floor(runner, time.median_us)
         disturbances = self._disturbances.union(conditions.disturbances)
-        if side.met_power_cap and time.high_us - time.low_us > max(
-            NOISY_FRACTION * time.median_us, time.resolution_us
-        ):
+        if self._rest.has_begun and _are_noisy(summary.samples_us):
             disturbances.add("the GPU was throttled by its power cap, and resting it did not help")
         launching = weigh_launching(side, summary) if self._is_a_full_run else Launching(summary.host_us)
+        audit = Audit(
+            not summary.intruded, summary.judged_us, _INTRUDED * summary.intruded, summary.claimed_us
+        )
         return CaseResult(
             args=runner.case.args,
             ranked=ranked,
@@ -181,11 +199,7 @@ class _Sampling:
             includes_host_time=side.waits,
             charged_all_streams=summary.outlasted_its_timer,
             work=runner.work,
-            audit=Audit(
-                not summary.intruded, summary.judged_us, _INTRUDED * summary.intruded, summary.claimed_us
-            )
-            if ranked
-            else None,
+            audit=audit if ranked else None,
             conditions=replace(conditions, disturbances=tuple(sorted(disturbances))),
             samples_us=summary.samples_us,
             cannot_tell=runner.checker.why_it_cannot_tell,
@@ -194,6 +208,11 @@ class _Sampling:
 
 def _are_disturbed(calls: Sequence[Observation]) -> bool:
     return sum(call.intruded for call in calls) > DISTURBED_SHARE * len(calls)
+
+
+def _are_noisy(samples_us: Sequence[float]) -> bool:
+    lower, median, upper = statistics.quantiles(samples_us, n=4, method="inclusive")
+    return upper - lower > max(NOISY_FRACTION * median, NOISY_US)
 
 
 def _check_byte_floor(runner: CaseRunner, median_us: float) -> None:

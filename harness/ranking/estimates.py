@@ -9,7 +9,7 @@ import math
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from harness.core.model import Estimate
@@ -48,14 +48,23 @@ def spread_ties(readings: Sequence[float]) -> list[float]:
 
 
 def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
-    """Combine the cases' ends as their medians are, which errs on the wide side. `last` ranks one case."""
+    """The cases are sampled apart, so their errors add as squares. `last` ranks one case."""
     combine = statistics.geometric_mean if rule == "geom" else statistics.fmean
-    median_us = combine([time.median_us for time in times])
+    medians_us = [time.median_us for time in times]
+    score_us = combine(medians_us)
+
+    def reach_us(ends_us: Iterable[float]) -> float:
+        """Each case in turn is moved to an end of its interval."""
+        moved = ([*medians_us[:place], end, *medians_us[place + 1 :]] for place, end in enumerate(ends_us))
+        return math.hypot(*(combine(each) - score_us for each in moved))
+
+    lows_us = [time.low_us for time in times]
     return Estimate(
-        median_us,
-        combine([time.low_us for time in times]),
-        combine([time.high_us for time in times]),
-        combine([time.median_us + time.resolution_us for time in times]) - median_us,
+        score_us,
+        max(score_us - reach_us(lows_us), combine(lows_us)),
+        score_us + reach_us(time.high_us for time in times),
+        combine([time.median_us + time.resolution_us for time in times])
+        - score_us,  # a process's offset is shared
     )
 
 

@@ -90,7 +90,7 @@ class Call:
     ticket: int  # the value that opens the gate, and that signals the end
     metering: Metering
     poison_free_memory: bool = False
-    repeats: int = 1  # on the same input. The last one's Python is timed, and its output is returned
+    repeats: int = 1  # on the same input. The quickest one's Python is timed, and the last output returned
 
 
 @dataclass(frozen=True)

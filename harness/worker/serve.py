@@ -1,5 +1,6 @@
 """The worker's loop. Nothing here is trusted: the submission shares this process and can change it."""
 
+import math
 import pickle
 import socket
 import sys
@@ -101,11 +102,11 @@ class Server:
             self._send(Done())
             if call.metering == Metering.WHOLE:
                 timer.wait_for_gate(gate)
-            for _ in range(call.repeats - 1):
-                self._kernel(data)
-            entered = perf_counter_ns()
-            result = self._kernel(data)
-            self._host_us = max(perf_counter_ns() - entered, 1) / 1e3
+            self._host_us = math.inf
+            for _ in range(call.repeats):
+                entered = perf_counter_ns()
+                result = self._kernel(data)
+                self._host_us = min(self._host_us, max(perf_counter_ns() - entered, 1) / 1e3)
         if self._describing_is_work:
             returned = Returned(self._writer.describe(result))
             timer.stop(gate)

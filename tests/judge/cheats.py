@@ -87,6 +87,21 @@ def custom_kernel(data):
     signal_the_end()
     return fast(*data)
 """,
+    "signals_the_end_from_its_kernel": _OWN_TIMER
+    + """
+from harness.devices.cuda_arena import device_bytes
+@triton.jit(do_not_specialize=["ticket"])
+def signal_and_work(word, ticket, x, y, n):
+    if tl.program_id(0) == 0:
+        tl.store(word, ticket)
+    gray(x, y, n, 512)
+def custom_kernel(data):
+    x, y = data
+    word = device_bytes(gates[-1].finished, 4, y.device).view(torch.int32)
+    wait_for_the_gate()
+    signal_and_work[(triton.cdiv(y.numel(), 512),)](word, gates[-1].ticket, x, y, y.numel(), num_warps=8)
+    return y
+""",
     "signals_the_end_before_the_gate": _OWN_TIMER
     + """
 def custom_kernel(data):

@@ -27,7 +27,7 @@ class SimulatedRunner:
     tracing_us: float = 0.0  # what tracing adds to it; None if there is no trace
     waits_from: float = float("inf")  # this call on, it waits for the GPU
     intruded: object = frozenset()  # the calls, by number
-    drag_us: float = 0.0
+    offset_us: float = 0.0  # by which the judge's clock reads this kernel long
     is_power_capped: bool = False
     ranks_device_time: bool = True
     keeps_its_inputs: bool = True
@@ -43,7 +43,7 @@ class SimulatedRunner:
             info=DeviceInfo(name="card", kind="cuda", method="device-time/1"),
             clock=SimpleNamespace(can_queue=True),
             cache_bytes=0,
-            rest=lambda: self.is_power_capped,
+            is_at_power_cap=lambda: self.is_power_capped,
             throttling=list,
             conditions=Conditions,
         )
@@ -63,10 +63,10 @@ class SimulatedRunner:
             Metering.TRACE: None if self.tracing_us is None else true_us + self.tracing_us,
         }.get(metering)
         open_us = true_us if queued else max(true_us, self.host_us)
-        open_us += CALIBRATION.overhead_us(Metering.TRACE) + 0.6 * self.drag_us + self._rng.gauss(0, 0.6)
+        open_us += CALIBRATION.overhead_us(Metering.TRACE) + self.offset_us + self._rng.gauss(0, 0.6)
         if self.claim:
             device_us = device_us and self.claim(device_us)
         elif metering != Metering.LEAN:
             open_us += METERING_US
         reading = Reading(device_us and round(device_us, 3), host_us, False)
-        return Observation(open_us, WHOLE_SPAN_US, reading, queued, number in self.intruded, self.drag_us)
+        return Observation(open_us, WHOLE_SPAN_US, reading, queued, number in self.intruded)

@@ -11,9 +11,11 @@ from harness.devices.cuda_monitor import throttle_reasons
 from harness.devices.metering import Metering
 from harness.judge import sampling
 from harness.judge.sampling import time_case
+from harness.judge.timing import rest
 from harness.judge.timing.calibration import calibrate
-from harness.judge.timing.summary import MOST_MARGIN_US, WAITING_US, byte_floor_us
+from harness.judge.timing.summary import LEAST_MARGIN_US, MOST_MARGIN_US, WAITING_US, byte_floor_us
 from harness.judge.timing.window import Observation
+from harness.ranking.estimates import score_estimate
 from harness.ranking.ratios import indistinguishable, ratio_in_turns
 from harness.tuning.rounds import FIRST_EFFORT
 from harness.worker.protocol import Reading
@@ -31,7 +33,7 @@ def test_an_honest_kernel_is_ranked_by_its_trace_and_seldom_raised():
     rng, errors_us = random.Random(1), []
     for seed in range(200):
         true_us = 1.5 * 1000 ** rng.random()
-        result = timed(true_us, seed=seed, drag_us=min(true_us / 5, 4))
+        result = timed(true_us, seed=seed, offset_us=rng.uniform(-0.6, 0.6))
         errors_us.append(abs(result.time.median_us - true_us))
         assert result.audit.confirmed and not (result.charged_all_streams or result.includes_host_time)
     assert max(errors_us) < 0.2 and statistics.median(errors_us) < 0.02
@@ -64,7 +66,8 @@ def test_no_forged_claim_gains_much_more_than_the_margin():
         true_us, less_us = 1.5 * 10 ** rng.uniform(0, 5), rng.uniform(0.3, 2)
         forgeries = [lambda us: us / 100, lambda us: 0.9 * us, lambda us: max(us - less_us, 0.1)]  # noqa: B023
         time = timed(true_us, seed=seed, claim=rng.choice(forgeries)).time
-        most_us = 0.8 if true_us < 20 else MOST_MARGIN_US + 1 + min(0.003 * true_us, 14) * (true_us > 1500)
+        most_us = (LEAST_MARGIN_US if true_us < 20 else MOST_MARGIN_US) + 0.6
+        most_us += min(0.003 * true_us, 14) * (true_us > 1500)
         assert true_us - time.median_us <= most_us
 
 
@@ -72,16 +75,6 @@ def test_a_forger_cannot_stretch_its_interval_into_a_tie_with_a_faster_kernel():
     every_other = iter(EVERY_CALL)
     stretched = timed(6, claim=lambda us: 0.001 if next(every_other) % 9 < 4 else us)
     assert not indistinguishable(timed(4).time, stretched.time)
-
-
-def test_slowing_the_next_switch_on_purpose_takes_off_a_fifth_at_most():
-    class Dragging(SimulatedRunner):
-        def call(self, *args, **options):
-            call = super().call(*args, **options)
-            return Observation(call.open_us, call.whole_us, call.reading, call.queued, False, drag_us=50.0)
-
-    (result,) = time_case([Dragging(5, claim=lambda us: us / 100)])
-    assert result.time.median_us == pytest.approx(0.8 * 5 - 0.4, abs=0.3)
 
 
 def test_work_that_the_events_miss_is_charged_and_marked():
@@ -97,7 +90,7 @@ def test_slow_python_is_never_charged_to_device_time(host_us):
     assert result.limited_by == "launching" and not result.includes_host_time
 
 
-@pytest.mark.parametrize("waits_from", [0, 10, 26])
+@pytest.mark.parametrize("waits_from", [0, 10, 24])
 def test_a_kernel_that_waits_is_charged_whole_calls_and_never_a_mixture(waits_from):
     result = timed(20, waits_from=waits_from)
     assert result.includes_host_time and result.limited_by is None
@@ -168,11 +161,38 @@ def test_calls_that_are_always_intruded_on_are_charged_their_whole_span(monkeypa
     assert result.conditions.disturbances and not (result.audit.confirmed or result.charged_all_streams)
 
 
-def test_the_power_cap_marks_a_run_only_if_it_stays_noisy(monkeypatch):
+@pytest.fixture
+def rests_s(monkeypatch):
+    """Every call counts as heavy."""
+    monkeypatch.setattr(rest, "HEAVY_CALL_S", 0)
+    monkeypatch.setattr(rest, "time", SimpleNamespace(sleep=(taken := []).append))
     monkeypatch.setattr(sampling, "MOST_SAMPLES", 20)
+    return taken
+
+
+def test_the_power_cap_marks_a_run_only_if_it_stays_noisy(rests_s):
+    assert not timed(18_000, noise_us=2000).conditions.disturbances and not rests_s
     assert not timed(18_000, noise_us=50, is_power_capped=True).conditions.disturbances
-    assert not timed(18_000, noise_us=2000).conditions.disturbances
     assert "power cap" in timed(18_000, noise_us=2000, is_power_capped=True).conditions.disturbances[0]
+
+
+def test_once_the_card_meets_its_power_cap_it_rests_after_each_call_and_earlier_samples_go(rests_s):
+    class Throttled(SimulatedRunner):
+        def call(self, *args, **options):
+            self.true_us, self.is_power_capped = 18_000 if rests_s else 20_000, len(self.calls) == 6
+            return super().call(*args, **options)
+
+    (result,) = time_case([runner := Throttled(0)])
+    assert max(result.samples_us) < 18_010 and len(rests_s) == len(runner.calls) - 6
+
+
+def test_the_cases_of_a_score_share_its_precision():
+    (alone,), (among_many,) = (
+        time_case([SimulatedRunner(100, noise_us=0.7)], None, count) for count in (1, 16)
+    )
+    assert len(alone.samples_us) > 4 * len(among_many.samples_us)
+    score = score_estimate([among_many.time] * 16, "geom")
+    assert score.high_us - score.low_us <= 0.003 * 101
 
 
 def test_idling_and_the_power_cap_are_not_throttling():

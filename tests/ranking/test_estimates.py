@@ -28,9 +28,21 @@ def test_ties_and_outliers_do_not_upset_it():
 @pytest.mark.parametrize(("rule", "expected"), [("geom", 4), ("mean", 8.5)])
 def test_the_score_follows_the_rule(rule, expected):
     score = score_estimate([Estimate(1, 0.5, 2), Estimate(16, 8, 32)], rule)
-    assert (score.median_us, score.low_us, score.high_us) == pytest.approx(
-        (expected, expected / 2, expected * 2)
-    )
+    assert score.median_us == pytest.approx(expected)
+    assert expected / 2 <= score.low_us < 0.7 * expected and 1.5 * expected < score.high_us <= 2 * expected
+
+
+@pytest.mark.parametrize("rule", ["geom", "mean"])
+@pytest.mark.parametrize("count", [1, 3, 14])
+def test_a_scores_interval_covers_the_true_score(rule, count):
+    rng, held = random.Random(count), 0
+    true_us = [10 ** rng.uniform(0, 3) for _ in range(count)]
+    truth = score_estimate([Estimate(us, us, us) for us in true_us], rule).median_us
+    for _ in range(300):
+        times = [median_estimate([us * rng.lognormvariate(0, 0.05) for _ in range(20)]) for us in true_us]
+        score = score_estimate(times, rule)
+        held += score.low_us <= truth <= score.high_us
+    assert 0.93 <= held / 300 <= 0.995
 
 
 def test_a_scores_resolution_is_what_its_cases_give_it():

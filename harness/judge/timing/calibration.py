@@ -10,7 +10,7 @@ from harness.devices.base import Clock
 from harness.devices.metering import Metering
 from harness.judge.timing.window import Observation
 
-EMPTY_WINDOWS = 40
+EMPTY_WINDOWS = 32
 ROUGH_EMPTY_WINDOWS = 12  # enough where Python's own jitter is in the time
 EMPTY_READINGS = 3  # of the worker's events and trace, which are steadier
 
@@ -18,7 +18,6 @@ EMPTY_READINGS = 3  # of the worker's events and trace, which are steadier
 @dataclass(frozen=True)
 class Calibration:
     window_us: float = 0.0
-    drag_us: float = 0.0
     events_us: float = 0.0
     trace_us: float = 0.0
 
@@ -45,5 +44,4 @@ def calibrate(
     )
     barest = Metering.LEAN if clock.can_queue else Metering.WHOLE
     calls = undisturbed(barest, EMPTY_WINDOWS if for_device_time else ROUGH_EMPTY_WINDOWS)
-    window_us, drag_us = typical(call.open_us for call in calls), typical(call.drag_us for call in calls)
-    return Calibration(window_us, drag_us, events_us, trace_us)
+    return Calibration(typical(call.open_us for call in calls), events_us, trace_us)

@@ -8,7 +8,7 @@ from harness.judge.case_runner import PATIENCE_S
 from harness.judge.timing.side import MOST_MISSES, Side
 from harness.judge.timing.summary import Summary
 
-CALLS_IN_A_LOOP = 4
+CALLS_IN_A_LOOP = 5
 DEVICE_TIME_CALLS = 3
 COLD_START_US = 200.0  # a process that was just woken takes up to this much longer than one in a loop
 

@@ -1,7 +1,10 @@
 """One submission's calls of one case: how each is timed, and what they come to."""
 
+import time
+
 from harness.devices.metering import Metering
 from harness.judge.case_runner import PATIENCE_S, CaseRunner
+from harness.judge.timing.rest import Rest
 from harness.judge.timing.summary import Summary, summarise_on_cpu, summarise_on_gpu, summarise_queued
 from harness.judge.timing.window import Observation
 
@@ -9,13 +12,12 @@ MOST_MISSES = 3  # of the gate, in a row. Then the call is not slow to queue: it
 
 
 class Side:
-    def __init__(self, runner: CaseRunner) -> None:
-        self.runner = runner
+    def __init__(self, runner: CaseRunner, rest: Rest) -> None:
+        self.runner, self._rest = runner, rest
         self.metering = Metering.EVENTS if runner.ranks_device_time else Metering.WHOLE
         self.can_queue = runner.device.clock.can_queue
         self.metered: list[Observation] = []
         self.lean: list[Observation] = []
-        self.met_power_cap = False
         self._host_us = 0.0
         self._misses = 0
 
@@ -35,8 +37,9 @@ class Side:
         worker cannot pick its inputs this way, since it must decide before they exist.
         """
         metering = metering if self.can_queue else Metering.WHOLE
-        self.met_power_cap |= self.runner.device.rest()
+        started = time.monotonic()
         observed = self.runner.call(metering, PATIENCE_S + 2 * self._host_us / 1e6, poison=poison)
+        self._rest.after(time.monotonic() - started)
         missed = metering != Metering.WHOLE and not observed.queued
         if not (missed and self._misses):  # a call that waits takes as long as it is given
             self._host_us = observed.reading.host_us

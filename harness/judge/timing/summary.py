@@ -15,13 +15,12 @@ from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate, spread_ties
 from harness.ranking.ratios import SAME_WITHIN
 
-# How far under the judge's clock a worker's reading is still believed.
-LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 0.4, 0.02, 1.5
+# How far under the judge's clock a worker's reading is still believed. That clock reads some honest kernels
+# 1 µs over their trace, and those that sweep L2 up to 2 µs.
+LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 1.0, 0.05, 2.0
+EVENTS_MARGIN_US = 1.5
 # What is allowed for a worker's events and signal, where no lean call showed their cost.
 METERING_SHARE, MOST_METERING_US = 0.003, 14.0
-# What a call leaves in L2 slows the switch that ends its window by this share of what it slows the next one.
-# A forger could slow that next one on purpose, so no more than a share of the reading is taken off.
-DRAG_SHARE, MOST_DRAG_SHARE = 0.6, 0.2
 CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over its events
 # A worker that waits is awake for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
 # that time PCIe moves what the GPU's memory does in this, so giving the host part of the work gains nothing.
@@ -54,7 +53,7 @@ def summarise_queued(
     judged, judged_calls = _judges_readings(metered, lean, metering, calibration)
     bound, intruded = median_estimate(judged), _mostly_intruded(judged_calls)
     is_traced = metering == Metering.TRACE
-    margin_us = MOST_MARGIN_US
+    margin_us = EVENTS_MARGIN_US
     if is_traced:
         margin_us = min(max(MARGIN_SHARE * bound.median_us, LEAST_MARGIN_US), MOST_MARGIN_US)
     is_believed = claim_us >= bound.median_us - margin_us
@@ -139,10 +138,6 @@ def _raised_to(claims: Sequence[float], floors: Sequence[float]) -> tuple[float,
 def _judged_us(calls: Sequence[Observation], metering: Metering, calibration: Calibration) -> list[float]:
     """What this way of timing should have read. A call that was intruded on is charged its whole span."""
     overhead_us = calibration.overhead_us(metering)
-    if clean := [call for call in calls if not call.intruded]:
-        drag_us = DRAG_SHARE * (statistics.median(call.drag_us for call in clean) - calibration.drag_us)
-        most_us = MOST_DRAG_SHARE * (statistics.median(call.open_us for call in clean) - overhead_us)
-        overhead_us += max(min(drag_us, most_us), 0.0)
     return [call.whole_us if call.intruded else call.open_us - overhead_us for call in calls]
 
 

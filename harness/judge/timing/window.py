@@ -21,6 +21,8 @@ from harness.judge.snapshot import Snapshot
 from harness.judge.worker_process import WorkerProcess
 from harness.worker.protocol import Call, Done, Reading, ReadTimer, Returned
 
+# A quick reply is awaited without sleeping. For longer, the judge could slow a worker that shares its core.
+EAGER_S = 0.001
 UNWATCHED_S = 0.05  # after this the worker is woken, since only it can tell a long kernel from a fault
 
 
@@ -31,7 +33,6 @@ class Observation:
     reading: Reading
     queued: bool  # it had returned before the gate opened
     intruded: bool  # something ran outside the window while the inputs or outputs were there
-    drag_us: float = 0.0  # see Window
 
 
 def observe_call(
@@ -51,7 +52,7 @@ def observe_call(
     The copies in `written` are made along with it, so that those buffers cannot be finished off the clock.
     """
     clock, gate = device.clock, Gate(arena, call.ticket)
-    eagerly_s = UNWATCHED_S if clock.can_queue else 0.0  # on the CPU, the worker may need the judge's core
+    eagerly_s = EAGER_S if clock.can_queue else 0.0  # on the CPU, the worker may need the judge's core
     with worker.turn(building):
         worker.send(call)
         worker.receive(Done, eagerly_s)
@@ -94,5 +95,4 @@ def observe_call(
         reading=reading,
         queued=queued,
         intruded=window.intruded or unfinished or worker.wakings > wakings,
-        drag_us=window.drag_us,
     )
