@@ -67,7 +67,7 @@ def test_watching_gives_a_verdict_for_each_save_and_frees_the_device_between(sit
         "assert os.listdir('extensions/k') == ['main.o'] and not os.path.exists('stray')\n"
     )
     path = site.write("mine.py", kernel("time.sleep(0.03)\nreturn ref_kernel(data)", leaves))
-    watcher = site.start("eval", path, "--watch", "--device", device, prelude=LINE_BUFFERED)
+    watcher = site.start("eval", path, "--watch", "--device", device, "--timing=call", prelude=LINE_BUFFERED)
 
     deadline = threading.Timer(180, watcher.kill)
     deadline.start()

@@ -15,10 +15,9 @@ from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate, spread_ties
 from harness.ranking.ratios import SAME_WITHIN
 
-# How far under the judge's clock a worker's reading is still believed. That clock reads some honest kernels
-# 1 µs over their trace, and those that sweep L2 up to 2 µs.
-LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 1.0, 0.05, 2.0
-EVENTS_MARGIN_US = 1.5
+# How far under the judge's clock a worker's reading is still believed. That clock reads an honest call of
+# several launches up to 1.5 µs over its trace, and one that draws much power about 2 µs.
+LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 1.5, 0.05, 2.0
 # What is allowed for a worker's events and signal, where no lean call showed their cost.
 METERING_SHARE, MOST_METERING_US = 0.003, 14.0
 CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over its events
@@ -53,7 +52,7 @@ def summarise_queued(
     judged, judged_calls = _judges_readings(metered, lean, metering, calibration)
     bound, intruded = median_estimate(judged), _mostly_intruded(judged_calls)
     is_traced = metering == Metering.TRACE
-    margin_us = EVENTS_MARGIN_US
+    margin_us = LEAST_MARGIN_US
     if is_traced:
         margin_us = min(max(MARGIN_SHARE * bound.median_us, LEAST_MARGIN_US), MOST_MARGIN_US)
     is_believed = claim_us >= bound.median_us - margin_us
