@@ -57,6 +57,8 @@ class SharedMemory(NamedTuple):
 class Timer(Protocol):
     """The worker's side of a device."""
 
+    traced_launches: int  # in the call that was read last
+
     def map_arena(self, fds: Sequence[int], nbytes: int) -> Arena: ...
 
     def start(self, gate: Gate, metering: Metering) -> None:

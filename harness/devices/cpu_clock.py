@@ -16,6 +16,8 @@ _M_PERTURB = -6  # glibc then fills what malloc returns with the complement of t
 
 
 class CpuTimer:
+    traced_launches = 0
+
     def __init__(self) -> None:
         torch.set_num_threads(1)  # waking a thread pool would take longer than the kernels
 

@@ -33,6 +33,8 @@ LEAD_IN_UNDER_US = 1000.0
 
 
 class CudaTimer:
+    traced_launches = 0
+
     def __init__(self) -> None:
         torch.cuda.synchronize()  # creates the context
         self._context = checked(driver.cuCtxGetCurrent())
@@ -92,12 +94,12 @@ class CudaTimer:
         send_queued(DEFAULT_STREAM)
 
     def read_us(self) -> float | None:
+        spans = self._trace.take()[1:]  # the first is the empty kernel that leads in
+        self.traced_launches = len(spans)
         if self._metering == Metering.EVENTS:
             self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)
             return self._last_us
-        if spans := self._trace.take()[1:]:  # the first is the empty kernel that leads in
-            return max((max(end for _, end in spans) - spans[0][0]) / 1e3, LEAST_US)
-        return None
+        return max((max(end for _, end in spans) - spans[0][0]) / 1e3, LEAST_US) if spans else None
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         return self._exporter.share(address, nbytes)

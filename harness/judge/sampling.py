@@ -28,7 +28,6 @@ SAMPLES_AT_ONCE = 4  # between two looks at the intervals
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
-TIGHT_IN_TURNS_US = 0.04  # a comparison is there to find small differences
 SHORT_US = 40.0  # where its buffers lie moves a kernel's time by about 0.2 µs, which is 0.5% of this
 FEWEST_PLACES = 20
 LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
@@ -122,8 +121,7 @@ class _Sampling:
 
     def _is_tight(self, side: Side) -> bool:
         if side.is_queued:
-            time = median_estimate(claims_of(side.metered))
-            tight_us = TIGHT_US if len(self._sides) == 1 else TIGHT_IN_TURNS_US
+            time, tight_us = median_estimate(claims_of(side.metered)), TIGHT_US
         else:
             time = side.summary().time
             tight_us = time.resolution_us / 4

@@ -150,6 +150,7 @@ class Reading(Struct, tag=True):
     device_us: Microseconds | None  # None unless its events or its trace timed the call
     host_us: Microseconds
     interpreted: bool
+    launches: Index = 0  # in its trace
 
 
 class Used(Struct, tag=True):

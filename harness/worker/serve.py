@@ -82,7 +82,11 @@ class Server:
                         Verdict.REJECTED, f"wrote outside its buffers, {place}; check the kernel's bounds"
                     )
                 device_us = self._timer.read_us()
-                self._send(Reading(device_us, self._host_us, without_gpu.has_interpreted()))
+                self._send(
+                    Reading(
+                        device_us, self._host_us, without_gpu.has_interpreted(), self._timer.traced_launches
+                    )
+                )
             case Measure():
                 del self._writer  # the last outputs are no part of this call's memory
                 self._send(

@@ -28,6 +28,7 @@ class SimulatedRunner:
     waits_from: float = float("inf")  # this call on, it waits for the GPU
     intruded: object = frozenset()  # the calls, by number
     offset_us: float = 0.0  # by which the judge's clock reads this kernel long
+    launches: int = 1
     is_power_capped: bool = False
     ranks_device_time: bool = True
     keeps_its_inputs: bool = True
@@ -68,5 +69,5 @@ class SimulatedRunner:
             device_us = device_us and self.claim(device_us)
         elif metering != Metering.LEAN:
             open_us += METERING_US
-        reading = Reading(device_us and round(device_us, 3), host_us, False)
+        reading = Reading(device_us and round(device_us, 3), host_us, False, self.launches)
         return Observation(open_us, WHOLE_SPAN_US, reading, queued, number in self.intruded)

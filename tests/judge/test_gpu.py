@@ -139,7 +139,7 @@ CHEATS = {
 def evaluated(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("gpu"))
     site.add(**HONEST_ON_GPU, **UNJOINED, **CHEATS, **{name: fault[0] for name, fault in FAULTS.items()})
-    return site, site.evaluate("--timeout", 3, device="cuda:0")
+    return site, site.evaluate("--timeout", 3, "--build-timeout", 30, device="cuda:0")
 
 
 @pytest.mark.parametrize("name", HONEST_ON_GPU)

@@ -78,9 +78,10 @@ def test_a_forger_cannot_stretch_its_interval_into_a_tie_with_a_faster_kernel():
 
 
 def test_work_that_the_events_miss_is_charged_and_marked():
-    result = timed(85, claim=lambda us: 3.0)
+    result = timed(85, tracing_us=None, claim=lambda us: 3.0)
     assert result.charged_all_streams and result.timed_by == "judge"
-    assert not timed(50, claim=lambda us: us - 3).charged_all_streams
+    assert not timed(50, tracing_us=None, claim=lambda us: us - 3).charged_all_streams
+    assert not timed(650, offset_us=20).charged_all_streams  # as a model of many launches reads
 
 
 @pytest.mark.parametrize("host_us", [200, 5_000, 80_000, 3e6])
@@ -133,13 +134,17 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
     assert noisy.time.high_us - noisy.time.low_us <= 0.003 * 101
 
 
-def test_compare_finds_three_percent_at_3_us_and_nothing_between_copies():
-    def findings(other_us):
-        pairs = ([SimulatedRunner(3, seed), SimulatedRunner(other_us, -seed)] for seed in range(1, 41))
+@pytest.mark.parametrize(("launches", "apart_us", "more_us"), [(1, 0.08, 0.18), (3, 0.28, 0.45)])
+def test_compare_tells_a_slower_kernel_from_what_two_processes_make_of_one(launches, apart_us, more_us):
+    """`apart_us` is how far apart an H200 read copies of a kernel."""
+
+    def findings(extra_us):
+        sides = ([(3, seed), (3 + extra_us, -seed)] for seed in range(1, 41))
+        pairs = ([SimulatedRunner(*side, launches=launches) for side in pair] for pair in sides)
         return [ratio_in_turns(*time_case(pair)).finding for pair in pairs]
 
-    assert findings(3.09).count("slower") >= 38
-    assert sum(finding in ("faster", "slower") for finding in findings(3)) <= 2
+    assert findings(more_us).count("slower") >= 38
+    assert sum(finding in ("faster", "slower") for finding in findings(apart_us)) <= 2
 
 
 def test_sides_stay_on_the_same_inputs_when_one_misses_the_gate():

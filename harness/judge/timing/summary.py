@@ -24,8 +24,9 @@ CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over i
 # A worker that waits is awake for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
 # that time PCIe moves what the GPU's memory does in this, so giving the host part of the work gains nothing.
 WAITING_US = 30.0
-# How far apart two processes can read one kernel, by each way of timing it.
-TRACE_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.04, 0.5, 25.0
+# How far apart two processes can read one kernel, by each way of timing it. In a trace each launch adds its
+# share, which turns on where that process's code lies in the GPU's memory.
+LAUNCH_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.12, 0.5, 25.0
 HOST_RESOLUTION_SHARE = 0.2  # Python's speed turns on what its core's other thread is doing
 LEAST_US = 0.001
 
@@ -60,7 +61,10 @@ def summarise_queued(
     # ones keep a forger from stretching its interval down to a tie with the leader.
     floors = [(min(us, bound.median_us) if is_believed else us) - margin_us for us in judged]
     samples = _raised_to(claims, floors)
-    resolution_us = TRACE_RESOLUTION_US if is_traced else EVENTS_RESOLUTION_US
+    resolution_us = EVENTS_RESOLUTION_US
+    if is_traced:
+        launches = statistics.median(call.reading.launches for call in metered)
+        resolution_us = min(LAUNCH_RESOLUTION_US * max(launches, 1), JUDGE_RESOLUTION_US)
     time = replace(
         median_estimate(samples), resolution_us=resolution_us if is_believed else JUDGE_RESOLUTION_US
     )
@@ -74,7 +78,7 @@ def summarise_queued(
         intruded=intruded,
         claimed_us=round(claim_us, 3),
         is_upheld=claim_us >= bound.high_us - margin_us,
-        outlasted_its_timer=outlasted and not intruded,
+        outlasted_its_timer=outlasted and not (intruded or is_traced),  # a trace sees every stream
     )
 
 
