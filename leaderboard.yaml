@@ -2,339 +2,327 @@
 format: 1
 boards:
 - task: dgemm
-  device: NVIDIA H100 80GB HBM3
+  device: NVIDIA H200
   task_version: d61da372e789
-  method: judge-clock/1
-  stale: true
+  method: device-time/1
   baseline: cublas
   entries:
   - rank: 1
     submission: by_size
     author: kernel-harness
-    score_us: 1080.38
-    interval: ±1.27%
-    speedup: 1.161
-    marks: unstable
+    score_us: 995.05
+    interval: ±0.55%
+    speedup: 1.196
     cases:
-      m=1024 n=1024 k=1024: 46.53 µs ±0.72%, 46.2 TFLOP/s, 68.9% of light
-      m=4096 n=4096 k=4096: 1973.2 µs ±0.17%, 69.7 TFLOP/s, 104.0% of light
-      m=8192 n=8192 k=8192: 13734.1 µs ±3.03%, 80.1 TFLOP/s, 119.5% of light
+      m=1024 n=1024 k=1024: 43.50 µs ±1.36%, 49.4 TFLOP/s, 73.7% of light
+      m=4096 n=4096 k=4096: 1869.2 µs ±0.18%, 73.5 TFLOP/s, 109.7% of light
+      m=8192 n=8192 k=8192: 12117.3 µs ±0.93%, 90.7 TFLOP/s, 135.4% of light
   - rank: 2
     submission: cublas
     author: kernel-harness
-    score_us: 1254.2
-    interval: ±0.81%
+    score_us: 1189.95
+    interval: ±0.14%
     speedup: 1.0
-    marks: unstable
     cases:
-      m=1024 n=1024 k=1024: 46.27 µs ±0.53%, 46.4 TFLOP/s, 69.3% of light
-      m=4096 n=4096 k=4096: 2267.2 µs ±0.12%, 60.6 TFLOP/s, 90.5% of light
-      m=8192 n=8192 k=8192: 18808.3 µs ±1.79%, 58.5 TFLOP/s, 87.3% of light
+      m=1024 n=1024 k=1024: 43.24 µs ±0.34%, 49.7 TFLOP/s, 74.1% of light
+      m=4096 n=4096 k=4096: 2237.3 µs ±0.23%, 61.4 TFLOP/s, 91.7% of light
+      m=8192 n=8192 k=8192: 17417.9 µs ±0.08%, 63.1 TFLOP/s, 94.2% of light
   - rank: 3
     submission: ptx_tensor_cores
     author: kernel-harness
-    score_us: 1283.5
-    interval: ±1.90%
-    speedup: 0.977
-    marks: unstable
+    score_us: 1203.16
+    interval: ±0.42%
+    speedup: 0.989
     cases:
-      m=1024 n=1024 k=1024: 47.06 µs ±0.82%, 45.6 TFLOP/s, 68.1% of light
-      m=4096 n=4096 k=4096: 2280.7 µs ±0.19%, 60.3 TFLOP/s, 89.9% of light
-      m=8192 n=8192 k=8192: 19700.1 µs ±4.98%, 55.8 TFLOP/s, 83.3% of light
+      m=1024 n=1024 k=1024: 43.33 µs ±1.24%, 49.6 TFLOP/s, 74.0% of light
+      m=4096 n=4096 k=4096: 2262.1 µs ±0.13%, 60.8 TFLOP/s, 90.7% of light
+      m=8192 n=8192 k=8192: 17769.9 µs ±0.02%, 61.9 TFLOP/s, 92.4% of light
   - rank: 4
     submission: int8_split
     author: kernel-harness
-    score_us: 1400.18
-    interval: ±1.23%
-    speedup: 0.896
-    marks: unstable
+    score_us: 1291.59
+    interval: ±0.75%
+    speedup: 0.921
     cases:
-      m=1024 n=1024 k=1024: 100.56 µs ±0.16%, 21.4 TFLOP/s, 31.9% of light
-      m=4096 n=4096 k=4096: 1969.0 µs ±0.16%, 69.8 TFLOP/s, 104.2% of light
-      m=8192 n=8192 k=8192: 13863.0 µs ±3.42%, 79.3 TFLOP/s, 118.4% of light
+      m=1024 n=1024 k=1024: 95.40 µs ±0.21%, 22.5 TFLOP/s, 33.6% of light
+      m=4096 n=4096 k=4096: 1864.4 µs ±0.24%, 73.7 TFLOP/s, 110.0% of light
+      m=8192 n=8192 k=8192: 12113.6 µs ±2.26%, 90.8 TFLOP/s, 135.5% of light
   - rank: 5
     submission: triton_dot
     author: kernel-harness
-    score_us: 1598.06
-    interval: ±1.15%
-    speedup: 0.785
-    marks: unstable
+    score_us: 1493.61
+    interval: ±0.09%
+    speedup: 0.797
     cases:
-      m=1024 n=1024 k=1024: 56.08 µs ±1.43%, 38.3 TFLOP/s, 57.1% of light
-      m=4096 n=4096 k=4096: 2860.1 µs ±0.08%, 48.1 TFLOP/s, 71.7% of light
-      m=8192 n=8192 k=8192: 25442.7 µs ±1.96%, 43.2 TFLOP/s, 64.5% of light
+      m=1024 n=1024 k=1024: 53.48 µs ±0.24%, 40.2 TFLOP/s, 59.9% of light
+      m=4096 n=4096 k=4096: 2776.7 µs ±0.11%, 49.5 TFLOP/s, 73.9% of light
+      m=8192 n=8192 k=8192: 22438.1 µs ±0.13%, 49.0 TFLOP/s, 73.1% of light
   - rank: 6
     submission: cuda_tiled
     author: kernel-harness
-    score_us: 5830.94
-    interval: ±0.79%
-    speedup: 0.215
-    marks: unstable
+    score_us: 5806.66
+    interval: ±0.15%
+    speedup: 0.205
     cases:
-      m=1024 n=1024 k=1024: 260.45 µs ±0.20%, 8.2 TFLOP/s, 12.3% of light
-      m=4096 n=4096 k=4096: 9488.4 µs ±0.15%, 14.5 TFLOP/s, 21.6% of light
-      m=8192 n=8192 k=8192: 80223.3 µs ±2.03%, 13.7 TFLOP/s, 20.5% of light
+      m=1024 n=1024 k=1024: 260.24 µs ±0.34%, 8.3 TFLOP/s, 12.3% of light
+      m=4096 n=4096 k=4096: 9957.2 µs ±0.29%, 13.8 TFLOP/s, 20.6% of light
+      m=8192 n=8192 k=8192: 75555.8 µs ±0.15%, 14.6 TFLOP/s, 21.7% of light
   - rank: 7
     submission: cuda_naive
     author: kernel-harness
-    score_us: 22909.5
-    interval: ±0.12%
-    speedup: 0.055
-    marks: unstable
+    score_us: 22740.2
+    interval: ±0.11%
+    speedup: 0.052
     cases:
-      m=1024 n=1024 k=1024: 700.90 µs ±0.18%, 3.1 TFLOP/s, 4.6% of light
-      m=4096 n=4096 k=4096: 45476.9 µs ±0.01%, 3.0 TFLOP/s, 4.5% of light
-      m=8192 n=8192 k=8192: 377224.5 µs ±0.24%, 2.9 TFLOP/s, 4.4% of light
+      m=1024 n=1024 k=1024: 708.41 µs ±0.31%, 3.0 TFLOP/s, 4.5% of light
+      m=4096 n=4096 k=4096: 45140.2 µs ±0.14%, 3.0 TFLOP/s, 4.5% of light
+      m=8192 n=8192 k=8192: 367732.6 µs ±0.06%, 3.0 TFLOP/s, 4.5% of light
 - task: grayscale
-  device: NVIDIA H100 80GB HBM3
-  task_version: 15fe1665be0e
-  method: judge-clock/1
-  stale: true
+  device: NVIDIA H200
+  task_version: 9e44eadf60d4
+  method: device-time/1
   baseline: torch_compile
   entries:
   - rank: 1
-    submission: triton_contiguous
-    author: kernel-harness
-    score_us: 340.89
-    interval: ±0.10%
-    speedup: 1.002
-    cases:
-      size=1024: 8.37 µs ±0.51%, 2004 GB/s, 59.8% of light, not ranked
-      size=4096: 85.51 µs ±0.17%, 3139 GB/s, 93.6% of light
-      size=16384: 1358.9 µs ±0.04%, 3161 GB/s, 94.3% of light
-  - rank: 1
-    submission: ptx_bulk_copy
-    author: kernel-harness
-    score_us: 341.23
-    interval: ±0.09%
-    speedup: 1.001
-    cases:
-      size=1024: 8.27 µs ±0.51%, 2030 GB/s, 60.5% of light, not ranked
-      size=4096: 85.57 µs ±0.15%, 3137 GB/s, 93.6% of light
-      size=16384: 1360.7 µs ±0.06%, 3156 GB/s, 94.2% of light
-  - rank: 1
-    submission: ptx_vector
-    author: kernel-harness
-    score_us: 341.25
-    interval: ±0.10%
-    speedup: 1.001
-    cases:
-      size=1024: 8.47 µs ±0.59%, 1982 GB/s, 59.1% of light, not ranked
-      size=4096: 85.67 µs ±0.17%, 3133 GB/s, 93.5% of light
-      size=16384: 1359.2 µs ±0.03%, 3160 GB/s, 94.3% of light
-  - rank: 1
-    submission: cuda_float4
-    author: kernel-harness
-    score_us: 341.28
-    interval: ±0.12%
-    speedup: 1.001
-    cases:
-      size=1024: 8.50 µs ±0.71%, 1973 GB/s, 58.9% of light, not ranked
-      size=4096: 85.73 µs ±0.21%, 3131 GB/s, 93.4% of light
-      size=16384: 1358.6 µs ±0.06%, 3161 GB/s, 94.3% of light
-  - rank: 1
-    submission: triton_block_pointers
-    author: kernel-harness
-    score_us: 341.43
-    interval: ±0.10%
-    speedup: 1.0
-    cases:
-      size=1024: 8.67 µs ±0.67%, 1935 GB/s, 57.7% of light, not ranked
-      size=4096: 85.79 µs ±0.16%, 3129 GB/s, 93.3% of light
-      size=16384: 1358.8 µs ±0.05%, 3161 GB/s, 94.3% of light
-  - rank: 1
     submission: torch_compile
     author: kernel-harness
-    score_us: 341.5
-    interval: ±0.09%
+    score_us: 66.32
+    interval: ±0.39%
     speedup: 1.0
     cases:
-      size=1024: 8.73 µs ±0.71%, 1921 GB/s, 57.3% of light, not ranked
-      size=4096: 85.76 µs ±0.16%, 3130 GB/s, 93.4% of light
-      size=16384: 1359.9 µs ±0.04%, 3158 GB/s, 94.2% of light
+      size=1024: 5.14 µs ±0.95%, 3265 GB/s, 67.8% of light
+      size=4096: 59.26 µs ±0.65%, 4530 GB/s, 94.1% of light
+      size=16384: 957.94 µs ±0.25%, 4484 GB/s, 93.1% of light
+  - rank: 1
+    submission: triton_contiguous
+    author: kernel-harness
+    score_us: 66.44
+    interval: ±0.50%
+    speedup: 0.998
+    cases:
+      size=1024: 5.20 µs ±0.96%, 3229 GB/s, 67.1% of light
+      size=4096: 59.22 µs ±1.14%, 4533 GB/s, 94.2% of light
+      size=16384: 953.36 µs ±0.13%, 4505 GB/s, 93.6% of light
+  - rank: 3
+    submission: cuda_float4
+    author: kernel-harness
+    score_us: 66.8
+    interval: ±0.28%
+    speedup: 0.993
+    cases:
+      size=1024: 5.24 µs ±0.64%, 3203 GB/s, 66.5% of light
+      size=4096: 59.69 µs ±0.71%, 4498 GB/s, 93.4% of light
+      size=16384: 953.26 µs ±0.14%, 4506 GB/s, 93.6% of light
+  - rank: 3
+    submission: ptx_bulk_copy
+    author: kernel-harness
+    score_us: 66.87
+    interval: ±0.38%
+    speedup: 0.992
+    cases:
+      size=1024: 5.31 µs ±0.81%, 3158 GB/s, 65.6% of light
+      size=4096: 58.94 µs ±0.76%, 4555 GB/s, 94.6% of light
+      size=16384: 955.17 µs ±0.21%, 4497 GB/s, 93.4% of light
+  - rank: 3
+    submission: ptx_vector
+    author: kernel-harness
+    score_us: 66.91
+    interval: ±0.37%
+    speedup: 0.991
+    cases:
+      size=1024: 5.28 µs ±0.68%, 3178 GB/s, 66.0% of light
+      size=4096: 59.49 µs ±0.86%, 4512 GB/s, 93.7% of light
+      size=16384: 953.52 µs ±0.15%, 4504 GB/s, 93.6% of light
+  - rank: 6
+    submission: triton_block_pointers
+    author: kernel-harness
+    score_us: 68.98
+    interval: ±0.44%
+    speedup: 0.961
+    cases:
+      size=1024: 5.76 µs ±1.13%, 2913 GB/s, 60.5% of light
+      size=4096: 59.57 µs ±1.21%, 4506 GB/s, 93.6% of light
+      size=16384: 956.50 µs ±0.12%, 4490 GB/s, 93.3% of light
   - rank: 7
     submission: torch_eager
     author: kernel-harness
-    score_us: 1519.23
-    interval: ±0.06%
-    speedup: 0.225
+    score_us: 383.44
+    interval: ±0.12%
+    speedup: 0.173
     cases:
-      size=1024: 27.68 µs ±0.19%, 606 GB/s, 18.1% of light, not ranked
-      size=4096: 382.98 µs ±0.09%, 701 GB/s, 20.9% of light
-      size=16384: 6026.6 µs ±0.02%, 713 GB/s, 21.3% of light
+      size=1024: 26.80 µs ±0.32%, 626 GB/s, 13.0% of light
+      size=4096: 366.54 µs ±0.28%, 732 GB/s, 15.2% of light
+      size=16384: 5738.7 µs ±0.03%, 748 GB/s, 15.5% of light
 - task: lane64
-  device: NVIDIA H100 80GB HBM3
+  device: NVIDIA H200
   task_version: bda2b0e74513
-  method: judge-clock/1
-  stale: true
+  method: device-time/1
   baseline: interpreter
   entries:
   - rank: 1
     submission: compiled
     author: kernel-harness
-    score_us: 131.45
-    interval: ±0.20%
-    speedup: 17.311
+    score_us: 126.47
+    interval: ±0.18%
+    speedup: 17.61
     cases:
-      program=euclid lanes=1048576: 449.89 µs ±0.42%, 1.0 T instructions/s
-      program=lookups lanes=262144: 28.50 µs ±0.24%, 103.9 T instructions/s
-      program=multiply_add lanes=131072: 311.71 µs ±0.11%, 126.1 G instructions/s
-      program=reduction lanes=16384: 74.72 µs ±0.05%, 169.1 G instructions/s
+      program=euclid lanes=1048576: 450.83 µs ±0.47%, 1.0 T instructions/s
+      program=lookups lanes=262144: 26.01 µs ±0.63%, 113.8 T instructions/s
+      program=multiply_add lanes=131072: 308.62 µs ±0.15%, 127.4 G instructions/s
+      program=reduction lanes=16384: 70.69 µs ±0.36%, 178.7 G instructions/s
   - rank: 2
     submission: ptx_carry
     author: kernel-harness
-    score_us: 1114.2
-    interval: ±0.17%
-    speedup: 2.042
+    score_us: 1064.14
+    interval: ±0.22%
+    speedup: 2.093
     cases:
-      program=euclid lanes=1048576: 6066.1 µs ±0.39%, 76.6 G instructions/s
-      program=lookups lanes=262144: 567.02 µs ±0.11%, 5.2 T instructions/s
-      program=multiply_add lanes=131072: 1414.0 µs ±0.12%, 27.8 G instructions/s
-      program=reduction lanes=16384: 316.86 µs ±0.07%, 39.9 G instructions/s
+      program=euclid lanes=1048576: 6104.6 µs ±0.77%, 76.1 G instructions/s
+      program=lookups lanes=262144: 554.99 µs ±0.12%, 5.3 T instructions/s
+      program=multiply_add lanes=131072: 1218.6 µs ±0.39%, 32.3 G instructions/s
+      program=reduction lanes=16384: 310.60 µs ±0.25%, 40.7 G instructions/s
   - rank: 3
     submission: optimised
     author: kernel-harness
-    score_us: 1271.06
-    interval: ±0.19%
-    speedup: 1.79
+    score_us: 1234.49
+    interval: ±0.28%
+    speedup: 1.804
     cases:
-      program=euclid lanes=1048576: 6175.2 µs ±0.31%, 75.4 G instructions/s
-      program=lookups lanes=262144: 575.19 µs ±0.05%, 5.1 T instructions/s
-      program=multiply_add lanes=131072: 2296.0 µs ±0.22%, 17.1 G instructions/s
-      program=reduction lanes=16384: 320.05 µs ±0.18%, 39.5 G instructions/s
+      program=euclid lanes=1048576: 6225.7 µs ±0.98%, 74.6 G instructions/s
+      program=lookups lanes=262144: 563.49 µs ±0.22%, 5.3 T instructions/s
+      program=multiply_add lanes=131072: 2159.9 µs ±0.80%, 18.2 G instructions/s
+      program=reduction lanes=16384: 306.51 µs ±0.19%, 41.2 G instructions/s
   - rank: 4
     submission: interpreter
     author: kernel-harness
-    score_us: 2275.54
-    interval: ±0.15%
+    score_us: 2227.07
+    interval: ±0.28%
     speedup: 1.0
     cases:
-      program=euclid lanes=1048576: 5791.9 µs ±0.33%, 80.1 G instructions/s
-      program=lookups lanes=262144: 6593.5 µs ±0.03%, 449.0 G instructions/s
-      program=multiply_add lanes=131072: 2258.2 µs ±0.16%, 17.4 G instructions/s
-      program=reduction lanes=16384: 310.91 µs ±0.09%, 40.6 G instructions/s
+      program=euclid lanes=1048576: 5835.6 µs ±1.08%, 79.6 G instructions/s
+      program=lookups lanes=262144: 6627.1 µs ±0.29%, 446.7 G instructions/s
+      program=multiply_add lanes=131072: 2141.6 µs ±0.26%, 18.4 G instructions/s
+      program=reduction lanes=16384: 297.02 µs ±0.17%, 42.5 G instructions/s
   - rank: 5
     submission: lowest_pc
     author: kernel-harness
-    score_us: 3293.26
+    score_us: 3234.28
     interval: ±0.45%
-    speedup: 0.691
+    speedup: 0.689
     cases:
-      program=euclid lanes=1048576: 17845.9 µs ±1.30%, 26.0 G instructions/s
-      program=lookups lanes=262144: 7875.2 µs ±0.09%, 375.9 G instructions/s
-      program=multiply_add lanes=131072: 2290.4 µs ±0.28%, 17.2 G instructions/s
-      program=reduction lanes=16384: 365.42 µs ±0.14%, 34.6 G instructions/s
+      program=euclid lanes=1048576: 17936.8 µs ±1.75%, 25.9 G instructions/s
+      program=lookups lanes=262144: 7896.2 µs ±0.11%, 374.9 G instructions/s
+      program=multiply_add lanes=131072: 2177.2 µs ±0.43%, 18.1 G instructions/s
+      program=reduction lanes=16384: 354.85 µs ±0.13%, 35.6 G instructions/s
 - task: row_scan
-  device: NVIDIA H100 80GB HBM3
+  device: NVIDIA H200
   task_version: ca39e899d1d4
-  method: judge-clock/1
-  stale: true
+  method: device-time/1
   baseline: torch_compile
   entries:
   - rank: 1
     submission: ptx_look_back
     author: kernel-harness
-    score_us: 411.79
-    interval: ±0.13%
-    speedup: 2.594
+    score_us: 312.14
+    interval: ±0.20%
+    speedup: 3.33
     cases:
-      h=4096 w=4096: 100.74 µs ±0.16%, 2998 GB/s, 89.4% of light
-      h=16384 w=16384: 1674.4 µs ±0.12%, 2886 GB/s, 86.1% of light
-      h=64 w=1048576: 413.99 µs ±0.16%, 2918 GB/s, 87.0% of light
+      h=4096 w=4096: 75.40 µs ±0.48%, 4005 GB/s, 83.2% of light
+      h=16384 w=16384: 1262.1 µs ±0.23%, 3828 GB/s, 79.5% of light
+      h=64 w=1048576: 319.60 µs ±0.35%, 3780 GB/s, 78.5% of light
   - rank: 2
     submission: ptx_timed_reads
     author: kernel-harness
-    score_us: 415.1
-    interval: ±0.20%
-    speedup: 2.574
+    score_us: 333.06
+    interval: ±0.19%
+    speedup: 3.121
     cases:
-      h=4096 w=4096: 98.14 µs ±0.15%, 3077 GB/s, 91.8% of light
-      h=16384 w=16384: 1545.1 µs ±0.10%, 3127 GB/s, 93.3% of light
-      h=64 w=1048576: 471.66 µs ±0.34%, 2561 GB/s, 76.4% of light
+      h=4096 w=4096: 74.26 µs ±0.48%, 4067 GB/s, 84.5% of light
+      h=16384 w=16384: 1165.7 µs ±0.36%, 4145 GB/s, 86.1% of light
+      h=64 w=1048576: 426.80 µs ±0.36%, 2830 GB/s, 58.8% of light
   - rank: 3
     submission: triton_rows
     author: kernel-harness
-    score_us: 682.35
-    interval: ±0.12%
-    speedup: 1.566
+    score_us: 621.39
+    interval: ±0.11%
+    speedup: 1.673
     cases:
-      h=4096 w=4096: 114.37 µs ±0.18%, 2641 GB/s, 78.8% of light
-      h=16384 w=16384: 1742.1 µs ±0.04%, 2774 GB/s, 82.7% of light
-      h=64 w=1048576: 1594.6 µs ±0.13%, 758 GB/s, 22.6% of light
+      h=4096 w=4096: 99.82 µs ±0.30%, 3025 GB/s, 62.8% of light
+      h=16384 w=16384: 1487.4 µs ±0.16%, 3248 GB/s, 67.5% of light
+      h=64 w=1048576: 1616.0 µs ±0.14%, 748 GB/s, 15.5% of light
   - rank: 4
     submission: torch_compile
     author: kernel-harness
-    score_us: 1068.33
-    interval: ±0.15%
+    score_us: 1039.34
+    interval: ±0.37%
     speedup: 1.0
     cases:
-      h=4096 w=4096: 162.45 µs ±0.33%, 1859 GB/s, 55.5% of light
-      h=16384 w=16384: 3028.1 µs ±0.03%, 1596 GB/s, 47.6% of light
-      h=64 w=1048576: 2478.7 µs ±0.07%, 487 GB/s, 14.5% of light
+      h=4096 w=4096: 155.83 µs ±1.08%, 1938 GB/s, 40.3% of light
+      h=16384 w=16384: 2996.0 µs ±0.05%, 1613 GB/s, 33.5% of light
+      h=64 w=1048576: 2404.7 µs ±0.13%, 502 GB/s, 10.4% of light
   - rank: 5
     submission: cuda_three_pass
     author: kernel-harness
-    score_us: 1269.15
-    interval: ±0.09%
-    speedup: 0.842
+    score_us: 1089.83
+    interval: ±0.10%
+    speedup: 0.954
     cases:
-      h=4096 w=4096: 328.83 µs ±0.14%, 918 GB/s, 27.4% of light
-      h=16384 w=16384: 4947.2 µs ±0.04%, 977 GB/s, 29.1% of light
-      h=64 w=1048576: 1256.6 µs ±0.08%, 961 GB/s, 28.7% of light
+      h=4096 w=4096: 287.08 µs ±0.26%, 1052 GB/s, 21.9% of light
+      h=16384 w=16384: 4220.5 µs ±0.11%, 1145 GB/s, 23.8% of light
+      h=64 w=1048576: 1068.4 µs ±0.15%, 1131 GB/s, 23.5% of light
 - task: sum_i64
-  device: NVIDIA H100 80GB HBM3
-  task_version: 0cd784807550
-  method: judge-clock/1
-  stale: true
+  device: NVIDIA H200
+  task_version: 7039db56464f
+  method: device-time/1
   baseline: torch_sum
   entries:
   - rank: 1
     submission: ptx_one_pass
     author: kernel-harness
-    score_us: 174.26
-    interval: ±0.10%
-    speedup: 1.081
+    score_us: 39.16
+    interval: ±0.26%
+    speedup: 1.408
     cases:
-      n=1048576: 7.14 µs ±0.85%, 1175 GB/s, 35.1% of light, not ranked
-      n=16777216: 45.61 µs ±0.17%, 2943 GB/s, 87.8% of light
-      n=268435456: 665.85 µs ±0.09%, 3225 GB/s, 96.2% of light
+      n=1048576: 4.20 µs ±0.63%, 1999 GB/s, 41.5% of light
+      n=16777216: 30.88 µs ±0.46%, 4347 GB/s, 90.3% of light
+      n=268435456: 463.54 µs ±0.25%, 4633 GB/s, 96.2% of light
   - rank: 2
     submission: triton_atomic
     author: kernel-harness
-    score_us: 181.58
-    interval: ±0.50%
-    speedup: 1.038
+    score_us: 45.89
+    interval: ±2.28%
+    speedup: 1.202
     cases:
-      n=1048576: 9.63 µs ±6.71%, 871 GB/s, 26.0% of light, not ranked
-      n=16777216: 49.30 µs ±0.94%, 2722 GB/s, 81.2% of light
-      n=268435456: 668.77 µs ±0.07%, 3211 GB/s, 95.8% of light
+      n=1048576: 6.34 µs ±6.65%, 1322 GB/s, 27.5% of light
+      n=16777216: 33.13 µs ±1.31%, 4051 GB/s, 84.1% of light
+      n=268435456: 459.73 µs ±0.27%, 4671 GB/s, 97.0% of light
+  - rank: 3
+    submission: cub_reduce
+    author: kernel-harness
+    score_us: 48.05
+    interval: ±0.76%
+    speedup: 1.148
+    cases:
+      n=1048576: 6.68 µs ±2.05%, 1256 GB/s, 26.1% of light
+      n=16777216: 35.61 µs ±1.03%, 3769 GB/s, 78.3% of light
+      n=268435456: 466.29 µs ±0.16%, 4605 GB/s, 95.7% of light
   - rank: 3
     submission: cuda_cooperative
     author: kernel-harness
-    score_us: 184.81
-    interval: ±0.13%
-    speedup: 1.02
+    score_us: 48.28
+    interval: ±0.43%
+    speedup: 1.142
     cases:
-      n=1048576: 9.91 µs ±0.54%, 846 GB/s, 25.2% of light, not ranked
-      n=16777216: 50.14 µs ±0.16%, 2677 GB/s, 79.8% of light
-      n=268435456: 681.14 µs ±0.10%, 3153 GB/s, 94.0% of light
-  - rank: 4
-    submission: cub_reduce
-    author: kernel-harness
-    score_us: 187.0
-    interval: ±0.14%
-    speedup: 1.008
-    cases:
-      n=1048576: 10.41 µs ±2.42%, 806 GB/s, 24.0% of light, not ranked
-      n=16777216: 51.61 µs ±0.16%, 2601 GB/s, 77.6% of light
-      n=268435456: 677.62 µs ±0.11%, 3169 GB/s, 94.5% of light
+      n=1048576: 7.02 µs ±1.28%, 1194 GB/s, 24.8% of light
+      n=16777216: 34.32 µs ±0.16%, 3911 GB/s, 81.2% of light
+      n=268435456: 466.94 µs ±0.11%, 4599 GB/s, 95.5% of light
   - rank: 5
     submission: torch_sum
     author: kernel-harness
-    score_us: 188.46
-    interval: ±0.12%
+    score_us: 55.15
+    interval: ±0.45%
     speedup: 1.0
     cases:
-      n=1048576: 11.39 µs ±3.25%, 737 GB/s, 22.0% of light, not ranked
-      n=16777216: 52.53 µs ±0.19%, 2555 GB/s, 76.2% of light
-      n=268435456: 676.13 µs ±0.09%, 3176 GB/s, 94.7% of light
+      n=1048576: 9.44 µs ±1.02%, 889 GB/s, 18.5% of light
+      n=16777216: 37.94 µs ±1.11%, 3538 GB/s, 73.5% of light
+      n=268435456: 468.45 µs ±0.23%, 4584 GB/s, 95.2% of light
