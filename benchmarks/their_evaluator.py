@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.core.sources import stage
 from harness.core.toolchain import tool_path
-from harness.task.loading import load_task
+from harness.formats import load_task
 
 
 def problems_folder() -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from harness.task.loading import load_task
+from harness.formats import load_task
 from harness.worker.stand_in_gpu import standing_in
 
 # The most that one block may ask for, from the CUDA programming guide's table of compute capabilities.

@@ -11,17 +11,16 @@ from typing import Literal, Self
 from harness.core.errors import Failure, UsageError
 from harness.core.machine import check_device_option
 from harness.core.model import Mode, Run, Timing, Verdict
-from harness.evaluator import comparison, evaluation
+from harness.evaluator import evaluator
 from harness.evaluator.arguments import PathText, check_argument, check_arguments, save_folder, wrong_type
 from harness.evaluator.candidates import Candidate, CandidateLike, select_candidates
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import Keeping
+from harness.evaluator.evaluator import Keeping
 from harness.evaluator.events import Listener
 from harness.judge.request import Options
 from harness.ranking.boards import Board
 from harness.ranking.ratios import Comparison
-from harness.task.kernelbench import Baseline
-from harness.workspace.folder import Workspace, find_workspace, require_workspace
+from harness.task.task import Baseline
+from harness.workspace.folder import find_workspace, require_workspace
 from harness.workspace.names import resolve_names
 from harness.workspace.selection import select, select_baseline
 from harness.workspace.standings import Standings
@@ -58,11 +57,12 @@ class Evaluator:
     ) -> None:
         check_arguments(workspace=workspace, device=device, ray=ray, listener=listener)
         self._workspace, self._listener = find_workspace(workspace), listener or Listener()
-        self._standings = _standings(self._workspace, self._listener)
         self._ray = ray
-        self._engine = Engine(device, ray, stays_warm=True, workspace=self._workspace)
-        self._engine.start()
-        self._close = weakref.finalize(self, self._engine.close)
+        self._evaluator = evaluator.Evaluator(
+            self._workspace, self._listener.notify, device, ray, stays_warm=True
+        )
+        self._evaluator.start()
+        self._close = weakref.finalize(self, self._evaluator.close)
 
     def __enter__(self) -> Self:
         return self
@@ -131,10 +131,7 @@ class Evaluator:
 
         def runs() -> Generator[Run, None, None]:
             selections = select_candidates(self._workspace, candidates, task, self._listener.notify)
-            keeping = Keeping(record)
-            placed = evaluation.evaluate(
-                self._engine, selections, options, keeping, self._standings, self._listener
-            )
+            placed = self._evaluator.evaluate(selections, options, Keeping(record), self._listener)
             with closing(placed):
                 yield from (run for _, run in placed)
 
@@ -147,7 +144,7 @@ class Evaluator:
         case: int | None = None,
         timing: TimingName | None = None,
     ) -> list[Comparison]:
-        return _compare(self._engine, self._workspace, submissions, task, case, timing, self._listener)
+        return _compare(self._evaluator, submissions, task, case, timing, self._listener)
 
 
 def evaluate(
@@ -182,12 +179,13 @@ def evaluate(
     options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray), timing)
     keeping = Keeping(record, pass_over_unchanged=not (rerun or save) and (ray is not None or not paths))
     found = select(home, list(map(Path, paths)), _text(task), listener.notify)
-    if baseline and options.ranks and found[0].task.habits.answers_are_models:
-        found.append(select_baseline(found[0].task, Baseline(baseline)))
+    if own := baseline and options.ranks and select_baseline(found[0].task, Baseline(baseline)):
+        found.append(own)
+    elif baseline == Baseline.COMPILE:
+        raise UsageError("--baseline compile is for a ranked run on a KernelBench problem; drop it")
     selections = [replace(selection, author=author) for selection in found]
-    return evaluation.evaluate_all(
-        selections, options, keeping, _standings(home, listener), device, ray, listener
-    )
+    with evaluator.Evaluator(home, listener.notify, device, ray) as judging:
+        return judging.evaluate_all(selections, options, keeping, listener)
 
 
 def compare(
@@ -201,8 +199,9 @@ def compare(
 ) -> list[Comparison]:
     """`harness compare`: each submission after the first, against the first. Raises Failure if one fails."""
     check_arguments(workspace=workspace, device=device, listener=listener)
-    with Engine(device, workspace=(home := find_workspace(workspace))) as engine:
-        return _compare(engine, home, submissions, task, case, timing, listener or Listener())
+    listener = listener or Listener()
+    with evaluator.Evaluator(find_workspace(workspace), listener.notify, device) as judging:
+        return _compare(judging, submissions, task, case, timing, listener)
 
 
 def boards(
@@ -215,8 +214,7 @@ def boards(
 
 
 def _compare(
-    engine: Engine,
-    workspace: Workspace | None,
+    judging: evaluator.Evaluator,
     submissions: tuple[PathText, ...],
     task: PathText | None,
     case: int | None,
@@ -226,9 +224,11 @@ def _compare(
     check_arguments(task=task)
     for submission in submissions:
         check_argument("submission", submission)
-    options = evaluation.under_rules(_options("ranked", case, None, None, None, timing=timing), workspace)
-    named = resolve_names(workspace, [os.fspath(each) for each in submissions], _text(task), listener.notify)
-    return comparison.compare(engine, named, options, listener)
+    options = _options("ranked", case, None, None, None, timing=timing)
+    names = [os.fspath(each) for each in submissions]
+    return judging.compare(
+        resolve_names(judging.workspace, names, _text(task), listener.notify), options, listener
+    )
 
 
 def _options(
@@ -252,10 +252,6 @@ def _options(
     return Options(
         Mode(mode), case, seed, timeout, build_timeout, from_case, save_to, Timing(timing) if timing else None
     )
-
-
-def _standings(workspace: Workspace | None, listener: Listener) -> Standings | None:
-    return Standings(workspace, listener.notify) if workspace else None
 
 
 def _text(path: PathText | None) -> str | None:

@@ -22,7 +22,7 @@ def private_build_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TORCHINDUCTOR_VEC_ISA_OK", "0")  # torch.compile spends half its time probing the CPU
         patch.delenv("MAKEFLAGS", raising=False)  # those of `make test` would reach the tests' own make
-        from harness.evaluator import nurseries
+        from harness.engine import nurseries
         from tests.support import OWN_CPU, WARM_ENGINES
 
         patch.setattr(nurseries, "PRELOADED", (*nurseries.PRELOADED, "tests.brief_sampling"))

@@ -19,9 +19,9 @@ import yaml
 
 from harness import api
 from harness.core.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
-from harness.evaluator import nurseries
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import Keeping, evaluate
+from harness.engine import nurseries
+from harness.engine.engine import Engine
+from harness.evaluator.evaluator import Evaluator, Keeping
 from harness.evaluator.events import Listener
 from harness.judge.request import Options
 from harness.ranking.estimates import median_estimate
@@ -31,7 +31,6 @@ from harness.sandbox.nursery import start_nursery
 from harness.views.documents import eval_json
 from harness.workspace.folder import find_workspace
 from harness.workspace.selection import select
-from harness.workspace.standings import Standings
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_CASES = {
@@ -48,7 +47,7 @@ import harness.sandbox.claims as claims
 claims.try_claim = lambda name, claim=claims.try_claim: claim(name + "-{os.getpid()}" * (name[:3] == "cpu"))
 """
 BORROWS_A_NURSERY = """
-import os, socket, types, harness.evaluator.nurseries as nurseries
+import os, socket, types, harness.engine.nurseries as nurseries
 nurseries.start_nursery = lambda *_: (
     nurseries.Nursery(socket.socket(fileno=os.dup({fd}))),
     types.SimpleNamespace(poll=lambda: None, kill=int, wait=int),
@@ -171,11 +170,10 @@ class Site:
         with contextlib.chdir(self.root):
             workspace, options = find_workspace(), Options(**options)
             selections = select(workspace, list(map(Path, paths)), task and str(task), print)
-            standings = Standings(workspace, print)
-            runs = dict(evaluate(WARM_ENGINES[device], selections, options, Keeping(), standings, Listener()))
-        return {
-            result["submission"]: result for result in json.loads(eval_json(runs.values(), ()))["results"]
-        }
+            evaluator = Evaluator(workspace, print)
+            evaluator._engine = WARM_ENGINES[device]
+            runs = evaluator.evaluate_all(selections, options, Keeping(), Listener())
+        return {result["submission"]: result for result in json.loads(eval_json(runs, ()))["results"]}
 
     def records(self):
         return [json.loads(path.read_bytes()) for path in sorted(self.root.glob("results/runs/*.json"))]

@@ -4,18 +4,16 @@ import textwrap
 from collections.abc import Sequence
 
 from harness.cli.output import Notices, out
-from harness.core.model import DeviceInfo, Verdict
+from harness.core.model import Verdict
 from harness.core.text import count, first_line
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import under_rules
-from harness.judge.messages import CaseReport, CheckCase, Evaluate
-from harness.judge.request import Effort, Options, RunRequest
+from harness.evaluator.evaluator import Evaluator
+from harness.judge.messages import CaseReport
+from harness.judge.request import Effort, Options
 from harness.ranking.figures import tolerance_note
-from harness.submission.files import load_submission
-from harness.task.loading import Case, Task
 from harness.task.seeds import SEED_BITS
+from harness.task.task import Case, Task
 from harness.views.tables import say
-from harness.workspace.folder import Workspace
+from harness.workspace.selection import Selection
 
 _BRIEFLY = Effort(warm_up_calls=1, fewest_samples=3, most_samples=3, cap_s=0)  # its time is not wanted
 _NO_SALT = (
@@ -23,39 +21,33 @@ _NO_SALT = (
 )
 
 
-class _FirstDevice(Notices):
-    device: DeviceInfo
-
-    def started(self, devices: Sequence[DeviceInfo]) -> None:
-        self.device = devices[0]
-
-
-def run_checks(engine: Engine, tasks: Sequence[Task], workspace: Workspace | None) -> int:
-    checked, faulty, listener = set(), set(), _FirstDevice()
-    engine.start().introduce(listener)
+def run_checks(evaluator: Evaluator, tasks: Sequence[Task]) -> int:
+    checked, faulty, listener, machine = set(), set(), Notices(), evaluator.machine()
+    assert machine
+    device = machine.devices[0].info
     for task in tasks:
-        say(out, f"{task.name} on {listener.device.name}", "bold")
-        for note in task.habits.notes:
+        say(out, f"{task.name} on {device.name}", "bold")
+        for note in task.format.notes(task):
             say(out, f"  note     {note}", "yellow")
-        if (bits := task.habits.seed_bits) < SEED_BITS:
+        if (bits := task.format.seed_bits) < SEED_BITS:
             say(out, f"  note     seeds stay under 2^{bits}; --large-seeds checks up to 2^{SEED_BITS}")
-        cases = task.all_cases(listener.device.kind)
+        cases = task.all_cases(device.kind)
         if cases[-1].hidden and not task.spec.hidden_salt:
             say(out, f"  note     {_NO_SALT}", "yellow")
-        for place, report in engine.run((CheckCase(task, case) for case in cases), listener):
+        for place, report in evaluator.check_cases(task, cases, listener):
             _show(cases[place], report)
             checked |= set() if report.skipped else {task.name}
             faulty |= {task.name} if report.faults else set()
-        faulty |= {task.name} if _baseline_fails(engine, task, workspace, listener) else set()
+        faulty |= {task.name} if _baseline_fails(evaluator, task, listener) else set()
     skipped = len({task.name for task in tasks} - checked)
     tally = f"{count(len(checked), 'task')} checked; {len(faulty)} faulty"
     say(out, f"{tally}{f'; {skipped} skipped' if skipped else ''}.", "bold")
     return 1 if faulty else 0
 
 
-def _baseline_fails(engine: Engine, task: Task, workspace: Workspace | None, listener: Notices) -> bool:
+def _baseline_fails(evaluator: Evaluator, task: Task, listener: Notices) -> bool:
     """It is the one answer that is known to be honest, and speed-ups are measured against it."""
-    if not (task.baseline and workspace and workspace.holds(task)):
+    if not (task.baseline and (workspace := evaluator.workspace) and workspace.holds(task)):
         return False
     subject = f"the baseline {task.baseline}"
     if not (path := workspace.submission_named(task.name, task.baseline)):
@@ -63,8 +55,7 @@ def _baseline_fails(engine: Engine, task: Task, workspace: Workspace | None, lis
             out, f"  note     {subject} is not in submissions/{task.name}/, so no speed-up is shown", "yellow"
         )
         return False
-    options = under_rules(Options(effort=_BRIEFLY), workspace)
-    ((_, run),) = engine.run([Evaluate(RunRequest(task, load_submission(path), options))], listener)
+    ((_, run),) = evaluator.try_out([Selection(task, path)], Options(effort=_BRIEFLY), listener)
     verdict, message = (run.hidden or run).verdict, (run.hidden or run).message
     if verdict == Verdict.SKIPPED:
         say(out, f"  skipped  {subject}: {first_line(message)}", "yellow")

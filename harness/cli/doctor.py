@@ -15,18 +15,17 @@ from harness.core.nvcc import release, why_nvcc_is_unfit
 from harness.core.sources import shown_path
 from harness.core.text import count, memory_size
 from harness.core.toolchain import BUILD_TOOLS, NVCC, PROBE_TOOLS
-from harness.evaluator.engine import Engine
+from harness.evaluator.evaluator import Evaluator
 from harness.evaluator.events import Listener
-from harness.evaluator.local import LocalBackend
-from harness.judge.messages import Evaluate
-from harness.judge.request import RunRequest
+from harness.formats import load_task
+from harness.judge.request import Options
 from harness.ranking.figures import microseconds, remarks
 from harness.sandbox.builds import full_cache, open_cache
 from harness.sandbox.confinement import remedy, sandbox_level
 from harness.submission.files import submission_from_text
 from harness.submission.requirements import ON_THE_CPU
-from harness.task.loading import load_task
 from harness.workspace.folder import NO_WORKSPACE, find_workspace
+from harness.workspace.selection import Selection
 from harness.workspace.store import Store
 
 OK, LIMITED, BROKEN = "ok", "limited", "broken"
@@ -45,7 +44,7 @@ class Check(NamedTuple):
 
 
 def examine(device_option: str, listener: Listener) -> Iterator[Check]:
-    with Engine(device_option) as engine:
+    with Evaluator(None, listener.notify, device_option) as evaluator:
         yield from _workspace(listener)
         yield _isolation()
         for tool in BUILD_TOOLS + PROBE_TOOLS:
@@ -56,11 +55,10 @@ def examine(device_option: str, listener: Listener) -> Iterator[Check]:
                 raise UsageError(full_cache(cache).message)
             yield Check(OK, subject, str(cache))
             subject = "devices"
-            backend = engine.start(for_many=True)
-            assert isinstance(backend, LocalBackend)
-            yield from _devices(backend, device_option)
+            evaluator.start(for_many=True)
+            yield from _devices(evaluator, device_option)
             subject = "worker"
-            yield from _trials(engine, listener)
+            yield from _trials(evaluator, listener)
         except UsageError as error:
             yield Check(BROKEN, subject, str(error))
 
@@ -95,8 +93,9 @@ def _isolation() -> Check:
     return Check(BROKEN, "isolation", f"{level}, and competition.yaml demands {demanded}. {remedy(level)}")
 
 
-def _devices(backend: LocalBackend, device_option: str) -> Iterator[Check]:
-    machine = backend.survey(device_option)
+def _devices(evaluator: Evaluator, device_option: str) -> Iterator[Check]:
+    machine = evaluator.machine()
+    assert machine
     yield Check(OK, "libraries", ", ".join(f"{name} {number}" for name, number in machine.libraries.items()))
     first = machine.devices[0].info
     if unfit := why_nvcc_is_unfit(first.architecture, first.driver_cuda):
@@ -105,7 +104,7 @@ def _devices(backend: LocalBackend, device_option: str) -> Iterator[Check]:
         yield Check(OK, "toolkit", "CUDA {}.{}".format(*release(nvcc)))
     if first.kind == "cuda":
         try:
-            machine = backend.survey("all") if device_option == "auto" else machine
+            machine = (device_option == "auto" and evaluator.machine("all")) or machine
         except UsageError as error:
             yield Check(LIMITED, "another card", str(error))
         yield from map(_card, machine.devices)
@@ -124,14 +123,12 @@ def _card(device: DeviceChoice) -> Check:
     return Check(LIMITED, device.label, f"{found}; unjoined side streams need a CUDA 12.5 driver")
 
 
-def _trials(engine: Engine, listener: Listener) -> Iterator[Check]:
+def _trials(evaluator: Evaluator, listener: Listener) -> Iterator[Check]:
     """Each is evaluated as a submission is. Its text is new each time, so no old build answers for it."""
     task, comment = load_task(_NEW_TASK / "task"), f"# {secrets.token_hex(8)}\n"
-    works = (
-        Evaluate(RunRequest(task, submission_from_text(name, path.read_text() + comment)))
-        for name, path in _KERNELS.items()
-    )
-    for _, run in engine.run(works, listener):
+    kernels = (submission_from_text(name, path.read_text() + comment) for name, path in _KERNELS.items())
+    selections = (Selection(task, None, given=kernel) for kernel in kernels)
+    for _, run in evaluator.try_out(selections, Options(), listener):
         state, finding = _finding(run)
         yield Check(state, f"{run.submission} kernel", finding)
 

@@ -1,5 +1,6 @@
 """The commands that put an entry on the board, take it off, or judge it again."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -18,18 +19,17 @@ from harness.cli.flags import (
 )
 from harness.cli.output import notify, out
 from harness.core.errors import UsageError
-from harness.core.machine import check_device_option
 from harness.core.model import Mode
 from harness.core.times import parse_time
-from harness.evaluator.evaluation import Keeping, evaluate_all, login_name
+from harness.evaluator.evaluator import Evaluator, Keeping, login_name
 from harness.judge.request import Options
-from harness.submission.files import submission_name
+from harness.submission.files import load_submission, submission_name
 from harness.views.tables import say
-from harness.workspace.entering import checked_author
+from harness.workspace.entering import check_entry_name, checked_author
 from harness.workspace.folder import require_workspace
 from harness.workspace.names import entry_named
 from harness.workspace.rejudging import stored_selections
-from harness.workspace.selection import select, submission_at
+from harness.workspace.selection import Selection, select, submission_at
 from harness.workspace.standings import Standings
 
 app = typer.Typer()
@@ -67,16 +67,21 @@ def submit(
         ):
             raise UsageError(f"{given[0]} is the server's to decide; drop it, or drop --server")
         raise typer.Exit(send(submission_at(file), server, task, name, mode, as_json))
-    check_device_option(device)  # a wrong flag stops it before the copy
     options, moment = Options(mode, None, None, timeout, build_timeout), _time_sent(sent)
     author = login_name() if author is None else checked_author(author)
-    standings = Standings(workspace := require_workspace(), notify)
-    chosen = workspace.task(task) if task else select(workspace, [submission_at(file)], None, notify)[0].task
-    selections = [
-        standings.entries.admit(submission_at(file), chosen, name, author, moment, author == login_name())
-    ]
-    judging = partial(evaluate_all, selections, options, Keeping(), standings, device, None)
-    raise typer.Exit(run_evaluation(judging, as_json, device))
+    workspace, path = require_workspace(), submission_at(file)
+    chosen = workspace.task(task) if task else select(workspace, [path], None, notify)[0].task
+    check_entry_name(name, "give a plain file name with --name")
+    if (loaded := load_submission(path)).refusal:
+        raise UsageError(loaded.refusal.message)
+    sent_in = Selection(chosen, path, "", replace(loaded, name=name), author, moment)
+    with Evaluator(workspace, notify, device) as evaluator:
+        assert evaluator.standings
+        evaluator.standings.store.check_writable("use `harness eval --no-record`")
+        admitted = evaluator.standings.entries.admit(sent_in, author == login_name(), notify)
+        raise typer.Exit(
+            run_evaluation(partial(evaluator.evaluate_all, [admitted], options, Keeping()), as_json, device)
+        )
 
 
 @app.command()
@@ -101,12 +106,14 @@ def rejudge(
     as_json: JsonOption = False,
 ) -> None:
     """Run every stored version again, keeping its author and the time it was sent."""
-    standings = Standings(require_workspace(), notify)
-    if not (selections := stored_selections(standings, task, notify)):
-        raise UsageError("results/ holds nothing to rejudge; run `harness submit FILE` or `harness eval`")
-    keeping = Keeping(pass_over_unchanged=not rerun)
-    judging = partial(evaluate_all, selections, Options(), keeping, standings, device, ray)
-    raise typer.Exit(run_evaluation(judging, as_json, device))
+    with Evaluator(require_workspace(), notify, device, ray) as evaluator:
+        assert evaluator.standings
+        if not (selections := stored_selections(evaluator.standings, task, notify)):
+            raise UsageError("results/ holds nothing to rejudge; run `harness submit FILE` or `harness eval`")
+        judging = partial(
+            evaluator.evaluate_all, selections, Options(), Keeping(pass_over_unchanged=not rerun)
+        )
+        raise typer.Exit(run_evaluation(judging, as_json, device))
 
 
 def _time_sent(text: str | None) -> datetime:

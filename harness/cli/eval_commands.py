@@ -24,12 +24,11 @@ from harness.cli.output import notify
 from harness.core.errors import UsageError
 from harness.core.model import Mode
 from harness.evaluator.arguments import save_folder
-from harness.evaluator.evaluation import Keeping
+from harness.evaluator.evaluator import Evaluator, Keeping
 from harness.judge.request import Options
-from harness.task.kernelbench import Baseline
+from harness.task.task import Baseline
 from harness.workspace.folder import find_workspace
 from harness.workspace.selection import select
-from harness.workspace.standings import Standings
 
 app = typer.Typer()
 
@@ -68,9 +67,10 @@ def eval_command(
     as_json: JsonOption = False,
 ) -> None:
     """Check, time and rank submissions."""
-    if watch and (as_json or ray):
+    unfit = {"--ray": ray, "--json": as_json, "--baseline": baseline != Baseline.EAGER}
+    if watch and (flag := next(filter(unfit.get, unfit), None)):
         raise UsageError(
-            f"--watch stays on this machine and never ends; drop it or {'--ray' if ray else '--json'}"
+            f"--watch stays on this machine, never ends and times no baseline; drop it or {flag}"
         )
     if watch:
         from harness.cli import watching
@@ -81,9 +81,8 @@ def eval_command(
             not no_record, pass_over_unchanged=not (paths or rerun or save), builds_on_last_version=True
         )
         selecting = partial(select, workspace, paths or [], task, cache(notify))
-        return watching.watch(
-            selecting, device, options, keeping, Standings(workspace, notify) if workspace else None
-        )
+        evaluator = Evaluator(workspace, notify, device, stays_warm=True)
+        return watching.watch(evaluator, selecting, device, options, keeping, show_hidden)
     judging = partial(
         api.evaluate,
         *(paths or []),

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from harness.core.model import Mode, Timing
-from harness.task.kernelbench import Baseline
+from harness.task.task import Baseline
 
 TaskOption = Annotated[
     str | None, typer.Option(metavar="NAME|PATH", help="A task's name or folder, or a KernelBench problem.")

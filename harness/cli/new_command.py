@@ -12,8 +12,8 @@ from harness.cli.output import out
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
 from harness.submission.files import check_name
-from harness.task.loading import Task
 from harness.task.starters import STYLES, starter_source
+from harness.task.task import Task
 from harness.views.tables import say
 from harness.workspace.folder import NO_WORKSPACE, Workspace, find_workspace, resolve_task
 

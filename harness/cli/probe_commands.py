@@ -1,7 +1,7 @@
 """The commands that look inside one submission. Their modules load late, to keep `--help` quick."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,20 +12,16 @@ from harness.cli.evaluating import Terminal
 from harness.cli.flags import TaskOption
 from harness.cli.output import err, notify, out
 from harness.core.errors import Failure, UsageError
-from harness.core.machine import check_device_option
 from harness.core.model import Mode
 from harness.core.sources import shown_path
 from harness.core.text import count
 from harness.core.toolchain import CUOBJDUMP, NCU, SANITIZER, Tool
-from harness.evaluator.evaluation import under_rules
-from harness.evaluator.nurseries import Nurseries
-from harness.judge.request import Options, RunRequest
-from harness.sandbox.builds import open_cache
-from harness.task.loading import Case
+from harness.evaluator.evaluator import Evaluator
+from harness.judge.request import Options
+from harness.task.task import Case
 from harness.views.tables import say
 from harness.workspace.folder import find_workspace
 from harness.workspace.names import resolve_names
-from harness.workspace.privacy import sandbox_for
 
 if TYPE_CHECKING:
     from harness.probes.session import Session
@@ -136,19 +132,12 @@ def sanitize(
 def _session(
     text: str, task: str | None, device: str, options: Options, tool: Tool | None = None
 ) -> Iterator["Session"]:
-    from harness.probes.session import open_session
-
-    check_device_option(device)
-    (named,) = resolve_names(workspace := find_workspace(), [text], task, notify)
+    evaluator = Evaluator(workspace := find_workspace(), notify, device)
+    (named,) = resolve_names(workspace, [text], task, notify)
     if tool and tool.lack:
         raise UsageError(f"this command {tool.lack}")
-    request = RunRequest(named.task, named.load(), under_rules(options, workspace))
-    sandbox = sandbox_for(workspace, open_cache())
     try:
-        with (
-            closing(Nurseries()) as nurseries,
-            open_session(nurseries.root(), sandbox, nurseries.survey(device), request, notify) as session,
-        ):
+        with evaluator.probing(named.selection(), options) as session:
             yield session
     except Failure as failure:
         say(err, f"{failure.verdict}: {failure.message}", "red")

@@ -22,12 +22,12 @@ from harness.cli.output import err, notify, out
 from harness.core.files import write_whole
 from harness.core.model import Timing
 from harness.core.sources import shown_path
-from harness.evaluator.engine import Engine
+from harness.evaluator.evaluator import Evaluator
 from harness.judge.request import Options
 from harness.scoring.judging import Scoring
 from harness.scoring.run_folder import find_problems, generated_precision
 from harness.scoring.their_files import write_their_files
-from harness.task.kernelbench import TIMING, Baseline, Rules
+from harness.task.task import Baseline
 from harness.views.scores import print_score, score_json
 from harness.views.tables import say
 from harness.workspace.store import Store
@@ -69,16 +69,16 @@ def score(
 
     options = Options(timeout_s=timeout, build_timeout_s=build_timeout, timing=timing)
     precision = precision or Precision(generated_precision(run_folder) or Precision.FP32)
-    scoring = Scoring(Rules(precision.value, strict), baseline, options, rerun)
+    scoring = Scoring(precision.value, strict, baseline, options, rerun)
     found, folder = find_problems(run_folder, problems, notify), to or run_folder
     folder.mkdir(parents=True, exist_ok=True)
     (store := Store(folder, notify)).check_writable("give --out another folder")
     with (
         redirect_stdout(sys.stderr),
         Terminal(device, as_json=True) as terminal,
-        Engine(device, ray) as engine,
+        Evaluator(None, notify, device, ray) as evaluator,
     ):
-        results = scoring.judge(engine, found, store, terminal)
+        results = scoring.judge(evaluator, found, store, terminal)
 
     cards = sorted({result.baseline.device.name for result in results if result.baseline})
     against = "TF32 " * strict + ("eager PyTorch" if baseline == Baseline.EAGER else "torch.compile")
@@ -96,7 +96,7 @@ def score(
                     "baseline": baseline,
                     "strict": strict,
                     "devices": cards,
-                    "timing": timing or TIMING,
+                    "timing": timing or Timing.CALL,
                 },
             )
         )

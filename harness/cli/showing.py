@@ -3,11 +3,10 @@
 from harness.cli.evaluating import Terminal
 from harness.cli.output import notify
 from harness.core.errors import Failure
-from harness.evaluator.engine import Engine
-from harness.judge.messages import Describe
+from harness.evaluator.evaluator import Evaluator
 from harness.judge.request import Options
 from harness.task.briefs import brief_of
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.views.task_facts import TaskFacts
 from harness.workspace.folder import Workspace
 from harness.workspace.standings import Standings
@@ -20,13 +19,12 @@ def gather_facts(workspace: Workspace | None, task: Task, device_option: str, op
     description = failure = None
     with (
         Terminal(device_option, as_json=True, introduce=False) as terminal,
-        Engine(device_option, workspace=workspace) as engine,
+        Evaluator(workspace, notify, device_option) as evaluator,
     ):
-        engine.start()
-        machine = engine.machine()
+        machine = evaluator.machine()
         assert machine is not None
         try:
-            ((_, description),) = engine.run([Describe(task, options)], terminal)
+            description = evaluator.describe(task, options, terminal)
         except Failure as error:
             failure = error
     return TaskFacts(task, brief, machine.devices[0].info, boards, description, failure)

@@ -14,9 +14,9 @@ from harness.core.errors import UsageError
 from harness.core.model import Verdict
 from harness.core.sources import shown_path
 from harness.core.text import count, first_line
-from harness.evaluator.engine import Engine
+from harness.evaluator.evaluator import Evaluator
+from harness.formats import listed_tasks
 from harness.judge.request import Options
-from harness.task.gpu_mode import listed_problems
 from harness.task.seeds import SEED_BITS
 from harness.views.tables import say
 from harness.workspace.folder import Workspace, find_workspace, require_workspace, resolve_task
@@ -76,7 +76,7 @@ def add_tasks(
 ) -> None:
     """Link a competition's problems into tasks/, under their board names."""
     workspace, refused = find_workspace() or Workspace(Path.cwd()), 0
-    for name, folder in (problems := listed_problems(file)):
+    for name, folder in (problems := listed_tasks(file)):
         try:
             say(out, f"{shown_path(workspace.link_task(name, folder))} is {shown_path(folder)}")
         except UsageError as error:
@@ -97,10 +97,10 @@ def check_tasks(
     ] = False,
 ) -> None:
     """Find out whether a task can tell right answers from wrong ones."""
-    engine, workspace = Engine(device), find_workspace()
+    evaluator = Evaluator(workspace := find_workspace(), notify, device)
     tasks = [resolve_task(workspace, name) for name in names or require_workspace().task_names()]
     if large_seeds:
-        tasks = [replace(task, habits=replace(task.habits, seed_bits=SEED_BITS)) for task in tasks]
-    with engine:
-        status = run_checks(engine, tasks, workspace)
+        tasks = [replace(task, format=replace(task.format, seed_bits=SEED_BITS)) for task in tasks]
+    with evaluator:
+        status = run_checks(evaluator, tasks)
     raise typer.Exit(status)

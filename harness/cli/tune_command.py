@@ -20,8 +20,7 @@ from harness.cli.output import err, notify, out
 from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo, Verdict
 from harness.core.text import count
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import under_rules
+from harness.evaluator.evaluator import Evaluator
 from harness.judge.request import Options
 from harness.ranking import figures
 from harness.tuning.applying import apply_setting, check_writable
@@ -92,19 +91,19 @@ def tune(
 ) -> None:
     """Try values of a file's constants, and find the fastest that are right."""
     workspace = find_workspace()
-    options = under_rules(Options(timeout_s=timeout, build_timeout_s=build_timeout, timing=timing), workspace)
+    options = Options(timeout_s=timeout, build_timeout_s=build_timeout, timing=timing)
     selection, *others = select(workspace, [file], task, notify)
     if others:
         raise UsageError(f"{file} holds several submissions; give one of them")
     space = space_of(selection.load(), sets or ())
     settings = space.chosen(budget)
     if apply:
-        check_writable(selection.path, space)
+        check_writable(selection.file, space)
     with (
         _Sweeping(device, space, settings) as listener,
-        Engine(device, stays_warm=True, workspace=workspace) as engine,
+        Evaluator(workspace, notify, device, stays_warm=True) as evaluator,
     ):
-        sweep = Rounds(engine, selection.task, space, options, listener).sweep(settings)
+        sweep = Rounds(evaluator, selection.task, space, options, listener).sweep(settings)
 
     applied = False
     if as_json:
@@ -112,7 +111,7 @@ def tune(
     else:
         print_sweep(out, sweep)
     try:
-        applied = apply and _apply(selection.path, sweep, as_json)
+        applied = apply and _apply(selection.file, sweep, as_json)
     finally:
         if as_json:  # the sweep is not lost with a file that cannot be written
             print(sweep_json(sweep, applied))

@@ -9,35 +9,34 @@ from harness.cli.evaluating import Terminal
 from harness.cli.output import err, notify, out
 from harness.core.errors import UsageError
 from harness.core.model import Run
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import Keeping, evaluate, under_rules
+from harness.evaluator.evaluator import Evaluator, Keeping
 from harness.judge.request import Options
 from harness.ranking.figures import change
-from harness.views.tables import say
+from harness.views.tables import print_hidden, say
 from harness.workspace.selection import Selection
-from harness.workspace.standings import Standings
 
 QUIET_MS = 50  # an editor's save is several writes
 LOOK_ANYWAY_MS = 1000  # a network mount reports no changes
 
 
 def watch(
+    evaluator: Evaluator,
     select: Callable[[], Sequence[Selection]],
     device: str,
     options: Options,
     keeping: Keeping,
-    standings: Standings | None,
+    show_hidden: bool,
 ) -> None:
     """Until Ctrl-C. The selections are selected again each time, since their task may be edited too."""
     selections = select()
     evaluated: dict[Path, tuple[str, str]] = {}
-    scored = [run for run in standings.store.runs() if run.score] if standings else []
+    scored = [run for run in evaluator.standings.store.runs() if run.score] if evaluator.standings else []
     complaint = ""
-    with Engine(device, stays_warm=True) as engine:
+    with evaluator:
         for _ in _saves(selections):
             try:
-                under_rules(options, standings.workspace if standings else None)
-                states = {selection.path: (selection, _state(selection)) for selection in select()}
+                evaluator.under_rules(options)
+                states = {selection.file: (selection, _state(selection)) for selection in select()}
             except UsageError as error:  # half an edit to the task or the rules, or a file being replaced
                 if complaint != (complaint := str(error)):
                     notify(complaint)
@@ -47,10 +46,9 @@ def watch(
                 selection for path, (selection, state) in states.items() if evaluated.get(path) != state
             ]:
                 with Terminal(device, as_json=False, introduce=not evaluated) as terminal:
-                    terminal.selected(changed)
-                    runs = [
-                        run for _, run in evaluate(engine, changed, options, keeping, standings, terminal)
-                    ]
+                    runs = evaluator.evaluate_all(changed, options, keeping, terminal)
+                for run in runs if show_hidden else ():
+                    print_hidden(out, run)
                 evaluated = {path: state for path, (_, state) in states.items()}
                 for run in filter(lambda run: run.score, runs):
                     _show_change(run, scored)
@@ -62,7 +60,7 @@ def _saves(selections: Sequence[Selection]) -> Iterator[object]:
     yield None
     # Folders, since many editors save by replacing the file.
     folders = {
-        selection.path if selection.path.is_dir() else selection.path.parent for selection in selections
+        selection.file if selection.file.is_dir() else selection.file.parent for selection in selections
     }
     yield from watchfiles.watch(
         *folders, step=QUIET_MS, recursive=False, rust_timeout=LOOK_ANYWAY_MS, yield_on_timeout=True

@@ -246,6 +246,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     hidden: HiddenFailure | None = None
     tolerance_used: float | None = None  # the largest share of it, in any element of any call
     imports: Imports | None = None
+    other_timing: bool = False  # `--timing` chose the time that the task does not rank
 
     @property
     def sent_at(self) -> datetime:

@@ -1,1 +1,1 @@
-"""Requests in, events out: builds, turns on a device, and judges here or on a cluster."""
+"""The one road from a submission to a record, which every command, the server and the API take."""

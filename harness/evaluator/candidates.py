@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.evaluator.arguments import PathText, check_arguments, wrong_type
 from harness.submission.files import check_name, submission_from_text
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.workspace.folder import Workspace, resolve_task
 from harness.workspace.selection import Selection, select, select_given, submission_at, task_for
 

@@ -1,38 +1,22 @@
-"""Comparing submissions with the first of them: measured now, or from the records where there is no GPU."""
+"""Comparing submissions by their records, where there is no GPU to time them on."""
 
 from collections.abc import Sequence
 
 from harness.core.errors import UsageError
 from harness.core.model import BoardKey, Run
-from harness.evaluator.engine import Engine
 from harness.evaluator.events import Listener
-from harness.evaluator.local import LocalBackend
-from harness.judge.messages import Compare
-from harness.judge.request import Options, RunRequest
+from harness.judge.request import RunRequest
 from harness.ranking.ratios import Comparison, stored_ratios
 from harness.workspace.names import NamedSubmission
 
 MOST_SIDES = 8  # each holds a worker and its own buffers
 
 
-def compare(
-    engine: Engine, submissions: Sequence[NamedSubmission], options: Options, listener: Listener
-) -> list[Comparison]:
-    if not 2 <= len(submissions) <= MOST_SIDES:
-        raise UsageError(f"expected 2 to {MOST_SIDES} submissions to compare, got {len(submissions)}")
-    requests = tuple(RunRequest(named.task, named.load(), options) for named in submissions)
-    backend = engine.start(for_many=False)
-    if engine.device != "auto" or not isinstance(backend, LocalBackend) or backend.has_gpu():
-        ((_, comparisons),) = engine.run([Compare(requests)], listener)
-        return list(comparisons)
-    if options.case is not None:
-        raise UsageError("--case needs a measurement, and no GPU was found; drop it, or give --device cpu")
-    return _compare_stored(submissions, requests, listener)
-
-
-def _compare_stored(
+def compare_stored(
     submissions: Sequence[NamedSubmission], requests: Sequence[RunRequest], listener: Listener
 ) -> list[Comparison]:
+    if requests[0].options.case is not None:
+        raise UsageError("--case needs a measurement, and no GPU was found; drop it, or give --device cpu")
     sides: list[dict[BoardKey, Run]] = []
     for named, request in zip(submissions, requests, strict=True):
         same = (

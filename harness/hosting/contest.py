@@ -11,9 +11,9 @@ from jinja2 import BaseLoader
 
 from harness.core.confinement import Level
 from harness.core.errors import UsageError
-from harness.core.model import Run
+from harness.core.model import OLDER_METHODS, Run
 from harness.core.text import count
-from harness.evaluator.engine import Engine
+from harness.evaluator.evaluator import Evaluator
 from harness.hosting.database import Database
 from harness.hosting.dispatcher import Dispatcher
 from harness.hosting.edition import Edition
@@ -29,7 +29,6 @@ from harness.ranking.authors import Grade
 from harness.workspace.folder import Workspace
 from harness.workspace.ledger import uses_a_try
 from harness.workspace.rejudging import stored_versions
-from harness.workspace.standings import Standings
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +40,22 @@ class Contest:
         """Returns when the devices are known. A wrong one, or broken rules, raise UsageError."""
         with ExitStack() as opened:
             self._rules = SettledRules(workspace)
-            self.standings = standings = Standings(ServedWorkspace(workspace.root, self._rules), log.warning)
+            evaluator = Evaluator(
+                ServedWorkspace(workspace.root, self._rules), log.warning, device, ray, stays_warm=True
+            )
+            assert evaluator.standings
+            self.standings = standings = evaluator.standings
             database = Database(workspace.root)
             try:
                 opened.enter_context(FileLock(database.folder / "server.lock", timeout=0))
             except Timeout:
                 raise UsageError("another `harness serve` is using this workspace; stop it first") from None
-            self._engine = opened.enter_context(Engine(device, ray, stays_warm=True, workspace=workspace))
-            self._engine.start(for_many=True)
+            self._evaluator = opened.enter_context(evaluator)
+            evaluator.start(for_many=True)
             self.users, self.uploads, self.queue = Users(database), Uploads(database), Queue(database)
             self._intake = Intake(database, self.uploads, self.queue, standings.entries.ledger)
             self.dispatcher = Dispatcher(
-                self._engine,
+                evaluator,
                 standings,
                 database,
                 self.users,
@@ -77,7 +80,7 @@ class Contest:
         self._opened.close()
 
     def devices(self) -> list[str]:
-        return self._engine.start().device_names()
+        return self._evaluator.device_names()
 
     def edition_at_once(self) -> Edition | None:
         """None if the rules have changed, and `publisher.edition()` would wait for a new one."""
@@ -123,19 +126,27 @@ class Contest:
         return list(filter(None, found))
 
     def rejudge(self, task: str, everything: bool) -> int:
-        """Returns how many were queued: `everything`, or what this version of the task has not judged."""
+        """Returns how many were queued: `everything`, or what is stale or was never judged."""
         task = task_named(task, self.standings.workspace.task_names())
         version = self.standings.workspace.task(task).version
-        runs = stored_versions(self.standings, task)
+
+        def is_due(run: Run) -> bool:
+            return (
+                everything
+                or run.task_version != version
+                or run.device.method in OLDER_METHODS
+                or not run.counts
+            )
+
         queued = self.queue.add_rejudgings(
-            run.id for run in runs if everything or run.task_version != version or not run.counts
+            run.id for run in stored_versions(self.standings, task) if is_due(run)
         )
         self.dispatcher.look()
         return queued
 
     def withdraw(self, task: str, name: str) -> Run:
         """Returns its last run."""
-        if not (runs := self.standings.runs_by_submission().get((task, name))):
+        if not (runs := self.standings.entries.ledger.caught_up().runs_of_entry(task, name)):
             raise NotFound("there is no such entry; give a task and a name from its board")
         self.standings.withdraw(task, name)
         self.publisher.refresh(anyway=True)

@@ -11,18 +11,17 @@ from harness.core.confinement import Level
 from harness.core.errors import UsageError
 from harness.core.model import Mode, Run
 from harness.core.text import first_line, printable
-from harness.evaluator.engine import Engine
-from harness.evaluator.evaluation import under_rules
+from harness.evaluator.evaluator import UNRECORDED, Evaluator, Keeping, Prepared
 from harness.evaluator.events import Listener
 from harness.hosting.database import Database
 from harness.hosting.queue import LONGEST_HOLD, Job, Queue
 from harness.hosting.refusals import CannotStore
 from harness.hosting.uploads import Upload, UploadMode, Uploads
 from harness.hosting.users import Users
-from harness.judge.messages import Evaluate
-from harness.judge.request import Options, RunRequest
+from harness.judge.request import Options
 from harness.workspace.ledger import Sending, uses_a_try
 from harness.workspace.rejudging import select_again
+from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 
 LOOK_ANYWAY_S = 1.0  # for holds that have run out, and for a cluster that has grown
@@ -44,7 +43,7 @@ class _Flight(Listener):
 
 @dataclass
 class Dispatcher:
-    engine: Engine
+    evaluator: Evaluator
     standings: Standings
     database: Database
     users: Users
@@ -110,8 +109,7 @@ class Dispatcher:
 
     def _choose(self) -> _Flight | None:
         """More than the devices can take, so that builds overlap. The evaluator goes by their turns too."""
-        backend = self.engine.start(for_many=True)
-        ahead = len(backend.device_names()) + 2 * backend.builds_at_once
+        ahead = len(self.evaluator.device_names()) + 2 * self.evaluator.builds_at_once()
         with self._choosing:
             flying = set(self._flights)  # first, since a job leaves the queue before it leaves these
             job = next((job for job in self.queue.first(ahead) if job.id not in flying), None)
@@ -119,16 +117,16 @@ class Dispatcher:
 
     def _begin(self, flight: _Flight) -> None:
         """In one thread, so that entries get their names in the queue's order."""
-        prepared: RunRequest | Run | Exception | None
+        prepared: Prepared | Run | Exception | None
         try:
             prepared = self._prepare(flight.job)
         except Exception as error:
             prepared = error
         threading.Thread(target=self._fly, args=(flight, prepared), daemon=True).start()
 
-    def _prepare(self, job: Job) -> RunRequest | Run | None:
+    def _prepare(self, job: Job) -> Prepared | Run | None:
         """The run itself, if it was recorded just before a crash. None if there is nothing to run."""
-        options = under_rules(Options(), self.standings.workspace)
+        options = self.evaluator.under_rules(Options())
         if not options.sandbox.level.reaches(self.least_level):
             options = replace(options, sandbox=replace(options.sandbox, level=self.least_level))
         if job.rejudged:
@@ -136,7 +134,7 @@ class Dispatcher:
         upload = self.uploads.get(job.upload or 0)
         return self._prepare_upload(upload, options) if upload else None
 
-    def _prepare_rejudging(self, run_id: str, asked: datetime, options: Options) -> RunRequest | Run | None:
+    def _prepare_rejudging(self, run_id: str, asked: datetime, options: Options) -> Prepared | Run | None:
         workspace, store = self.standings.workspace, self.standings.store
         if not (old := store.run_shelf.read_one(run_id)) or old.task not in workspace.task_names():
             return None
@@ -144,32 +142,32 @@ class Dispatcher:
             if run.finished > asked and run.submission == old.submission:
                 return run
         chosen = select_again(store, old, workspace.task(old.task), log.warning)
-        return RunRequest(chosen.task, chosen.load(), options, old.author, old.sent_at) if chosen else None
+        return self.evaluator.prepare(chosen, options, Keeping()) if chosen else None
 
-    def _prepare_upload(self, upload: Upload, options: Options) -> RunRequest | Run | None:
+    def _prepare_upload(self, upload: Upload, options: Options) -> Prepared | Run | None:
         if not (given := self.uploads.submission(upload)):
             return None
         if upload.is_ranked and (recorded := self._ranked_runs_of(upload.sending)):
             return recorded[0]
         task = self.standings.workspace.task(upload.task)
+        sent_in = Selection(task, None, "", given, upload.author, upload.sent)
         if not upload.is_ranked:
             options = replace(options, mode=Mode.TEST if upload.mode == UploadMode.TEST else Mode.RANKED)
-            return RunRequest(task.public(), given, options, upload.author, upload.sent)
-        entries, organises = self.standings.entries, self.users.organises(upload.author)
-        admitted = entries.admit_upload(given, task, upload.author, upload.sent, may_be_baseline=organises)
-        return RunRequest(task, admitted, options, upload.author, upload.sent)
+            return self.evaluator.prepare(replace(sent_in, task=task.public()), options, UNRECORDED)
+        admitted = self.standings.entries.admit(sent_in, self.users.organises(upload.author), lambda _: None)
+        return self.evaluator.prepare(admitted, options, Keeping())
 
     def _ranked_runs_of(self, sending: Sending) -> list[Run]:
         runs = self.standings.entries.ledger.caught_up().runs_of(sending)
         return [run for run in runs if run.mode == Mode.RANKED]
 
-    def _fly(self, flight: _Flight, prepared: RunRequest | Run | Exception | None) -> None:
+    def _fly(self, flight: _Flight, prepared: Prepared | Run | Exception | None) -> None:
         job = flight.job
         try:
             if isinstance(prepared, Exception):
                 raise prepared
             upload = self.uploads.get(job.upload) if job.upload else None
-            run = self._judge(flight, prepared, upload) if isinstance(prepared, RunRequest) else prepared
+            run = self._judge(flight, prepared) if isinstance(prepared, Prepared) else prepared
             with self.database.transaction() as connection:
                 if upload and run:
                     self.uploads.finish(connection, upload, run)
@@ -181,15 +179,12 @@ class Dispatcher:
             del self._flights[job.id]
             self.look()
 
-    def _judge(self, flight: _Flight, request: RunRequest, upload: Upload | None) -> Run:
-        ((_, run),) = self.engine.run([Evaluate(request)], flight, flight.job.turn)
+    def _judge(self, flight: _Flight, prepared: Prepared) -> Run:
+        ((_, run),) = self.evaluator.judge([prepared], flight, flight.job.turn)
         if self._stopping.is_set():
             raise UsageError("the server is stopping")
-        assert isinstance(run, Run)
-        if not upload or upload.is_ranked:
-            with self.standings.store.lock():
-                self.standings.store.add(run, request.submission.sources)
-            self.standings.entries.ledger.caught_up()  # where its status finds it
+        if prepared.home:
+            run = self.evaluator.append(prepared, run, flight)
             self.on_record()
             if not uses_a_try(run):
                 log.warning("%s/%s needs rejudging: %s", run.task, run.submission, first_line(run.message))

@@ -16,10 +16,10 @@ from harness.ranking.boards import Board
 from harness.report import names
 from harness.report.site import Site
 from harness.task.handout import handout_zip
-from harness.task.loading import Task
 from harness.task.starters import starter_source
+from harness.task.task import Task
 from harness.views.documents import board_bytes
-from harness.workspace.allowance import check_open
+from harness.workspace.allowance import check_terms
 from harness.workspace.competition import Competition
 from harness.workspace.standings import Standings
 
@@ -69,7 +69,7 @@ class Edition:
     def open_task(self, asked: str) -> str:
         """The name of one that competitors may read."""
         task = task_named(asked, self.task_names)
-        check_open(self.competition.terms(task), task, datetime.now(UTC))
+        check_terms(self.competition.terms(task), task, datetime.now(UTC))
         if task not in self.tasks:
             raise UsageError(f"{task} cannot be read until the organiser mends its files")
         return task

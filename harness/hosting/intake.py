@@ -8,13 +8,13 @@ from pathlib import PurePosixPath
 from harness.core.errors import UsageError
 from harness.core.files import has_room
 from harness.core.text import one_line, quoted
+from harness.formats import hinted_task
 from harness.hosting.database import Database
 from harness.hosting.queue import Queue
 from harness.hosting.refusals import CannotStore, NotFound, TooLarge, TooMany
 from harness.hosting.uploads import Upload, UploadMode, Uploads, submission_of
 from harness.submission.files import ENTRY_FILE, MAX_FILES, Submission
-from harness.task.gpu_mode import hinted_board
-from harness.workspace.allowance import check_allowance, check_open
+from harness.workspace.allowance import check_terms
 from harness.workspace.competition import Terms
 from harness.workspace.entering import check_entry_name
 from harness.workspace.ledger import Ledger
@@ -62,7 +62,7 @@ def checked_submission(name: str, files: Mapping[str, bytes]) -> Submission:
 def task_named(asked: str | None, tasks: Collection[str], given: Submission | None = None) -> str:
     """Case does not matter where that is plain, since popcorn-cli lowers it."""
     known = f"the tasks are: {', '.join(tasks) or 'none yet'}"
-    if not (asked := asked or (given and hinted_board(given.entry.content)) or None) and len(tasks) != 1:
+    if not (asked := asked or (given and hinted_task(given.entry.content)) or None) and len(tasks) != 1:
         raise UsageError(f"which task is it for? Name one; {known}")
     alike = [task for task in tasks if asked is None or task.casefold() == asked.casefold()]
     if asked not in alike and len(alike) != 1:
@@ -81,11 +81,10 @@ class Intake:
         self, author: str, task: str, terms: Terms, given: Submission, mode: UploadMode, sent: datetime
     ) -> Upload:
         """It is on disk when this returns."""
-        check_open(terms, task, sent)
+        is_counted = mode == UploadMode.RANKED and (terms.submissions_in_all or terms.submissions_per_day)
         with self.database.transaction() as connection:
+            check_terms(terms, task, sent, author, self._tries(task, author) if is_counted else ())
             self._check_limits(author, sent)
-            if mode == UploadMode.RANKED and (terms.submissions_in_all or terms.submissions_per_day):
-                check_allowance(terms, task, author, self._tries(task, author), sent)
             if not has_room(self.database.folder, RESERVE_BYTES):
                 raise CannotStore("the server's disk is full, so this was not taken; tell the organiser")
             upload = self.uploads.add(connection, author, task, given, mode, sent)

@@ -27,8 +27,8 @@ from harness.judge.task_code import Reference, TaskCode, is_out_of_memory
 from harness.judge.timing.calibration import Calibration, calibrate
 from harness.judge.timing.window import Observation, observe_call
 from harness.judge.worker_process import WorkerProcess
-from harness.task.loading import Case
 from harness.task.seeds import draw_seeds
+from harness.task.task import Case
 from harness.worker.protocol import Attach, Call, Done
 
 PATIENCE_S = (

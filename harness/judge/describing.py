@@ -12,7 +12,7 @@ from harness.devices.base import Device
 from harness.judge.messages import Description, Item
 from harness.judge.task_code import TaskCode
 from harness.judge.trees import children, named_tensors
-from harness.task.loading import Case
+from harness.task.task import Case
 
 SEED = 1
 MOST_ITEMS = 100  # of the inputs, and of the outputs

@@ -9,7 +9,7 @@ from harness.core.text import first_line
 from harness.judge.checking.checker import Answer
 from harness.judge.request import RunRequest
 from harness.judge.trees import map_tensors
-from harness.task.loading import Case
+from harness.task.task import Case
 
 
 def save_evidence(request: RunRequest, case: Case, draw_input: Callable[[], Any], answer: Answer) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness.judge.task_code import TaskCode
-from harness.task.loading import Case
+from harness.task.task import Case
 
 # The judge's copy of the buffers, the arena's, the copy of the outputs, and the temporaries of the reference
 # and the kernel. grayscale at 16384 was measured at 2.85 times its bytes.

@@ -22,7 +22,7 @@ from harness.judge.worker_process import WorkerProcess
 from harness.judge.workers import Workers
 from harness.ranking.figures import untelling
 from harness.ranking.ratios import Comparison, ratio_in_turns
-from harness.task.loading import Case
+from harness.task.task import Case
 from harness.worker.protocol import Measure, Used
 
 
@@ -47,7 +47,7 @@ class Judge:
                 if public := [case for case in cases if not case.hidden]:
                     with self._loading.in_public(request, outcome) as runner:
                         self._run_cases(request, runner, public, outcome)
-                        if request.task.habits.strict and outcome.cases:
+                        if request.task.format.is_strict and outcome.cases:
                             outcome.usage = _usage(runner.worker)
                 if hidden := [case for case in cases if case.hidden]:
                     self._run_hidden(request, hidden, outcome)
@@ -119,7 +119,7 @@ class Judge:
         """Raises the task's fault if its reference is random, which an answer's luck must not decide."""
         self._workers.wait_for_retired()
         check_reference_repeats(self.code, case, seed=0)
-        return weaknesses(self.code, case) if self.code.task.habits.strict else ()
+        return weaknesses(self.code, case) if self.code.task.format.is_strict else ()
 
     def _cases(
         self, options: Options, workers: int = 1, with_hidden: bool = False

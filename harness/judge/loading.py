@@ -126,13 +126,11 @@ class Loading:
     def _import(self, worker: WorkerProcess, request: RunRequest) -> None:
         """A large model takes seconds to draw its weights, so judge and worker draw theirs side by side."""
         target = build_target(request.submission, self.device.info, self.settings.libraries)
-        if not request.task.habits.answers_are_models:
-            return worker.load(request, target)
         with ThreadPoolExecutor(1) as aside:
             loading = aside.submit(worker.load, request, target)
             if not wait([loading], QUICK_IMPORT_S).done:  # else it may have failed, and needs no reference
                 with suppress(Exception):  # the first case meets it again, and is named with it
-                    self.code.apply("build_reference", self.device.torch_device)
+                    self.code.prepare_reference()
             return loading.result()
 
     def _machines_fault(

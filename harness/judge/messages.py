@@ -9,7 +9,7 @@ from harness.core.model import CaseResult, Imports, Usage
 from harness.core.model import Work as CaseWork
 from harness.judge.request import Options, RunRequest
 from harness.sandbox.confinement import Sandbox
-from harness.task.loading import Case, Task
+from harness.task.task import Case, Task
 
 
 @dataclass(frozen=True)

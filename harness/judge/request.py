@@ -15,8 +15,8 @@ from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import library_settings
 from harness.submission.files import Submission
 from harness.submission.requirements import BuildTarget
-from harness.task.loading import Case, Task
 from harness.task.seeds import LARGEST_SEED
+from harness.task.task import Case, Task
 from harness.worker.protocol import Load
 
 MAX_TIMEOUT_S = 1e6
@@ -100,7 +100,10 @@ class RunRequest:
     options: Options = Options()
     author: str = ""
     sent: datetime | None = None
-    earlier: tuple[Run, ...] = ()  # runs of this very source that stand if the judge's set-up is theirs
+    earlier: tuple[
+        Run, ...
+    ] = ()  # stored runs, reused if the files, the GPU, the toolchain and the limits match
+    resumes: bool = False  # an interrupted job, for which a looser match will do
     lineage: str | None = None  # names a build folder in which each version builds on the one before
 
     @property
@@ -120,8 +123,8 @@ class RunRequest:
         return content_hash({"build": ascii((parts, libraries, library_settings())).encode()})
 
     def load_order(self, folder: BuildFolder, target: BuildTarget) -> Load:
-        sources, as_model = (self.task.sources, self.submission.sources), self.task.habits.answers_are_models
-        return Load(folder, *sources, target, as_model, inherits_builds=bool(self.lineage))
+        sources = self.task.sources, self.submission.sources
+        return Load(folder, *sources, target, self.task.format, inherits_builds=bool(self.lineage))
 
     def in_case(
         self,

@@ -21,8 +21,8 @@ from harness.devices.base import Hardware
 from harness.judge import random_streams
 from harness.judge.task_status import TaskStatus
 from harness.judge.trees import named_tensors
-from harness.task.loading import Case, Task
 from harness.task.seeds import SeedParts
+from harness.task.task import Case, Task
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
 
 # A draw with this seed shows which values the task passes to `manual_seed` and its kin. Any that it passes
@@ -53,7 +53,7 @@ class TaskCode:
             raise self._cannot_run("needs several GPUs, and a run has one")
         for name in ("generate_input", "ref_kernel"):
             if not self.defines(name):
-                if self.task.habits.written_for_elsewhere:
+                if self.task.format.written_for_elsewhere:
                     raise self._cannot_run(f"defines no {name}, so it needs its own evaluator")
                 raise self.fault(f"defines no {name}; add it")
         rules = [name for name in ("check_implementation", "error_bound") if self.defines(name)]
@@ -115,7 +115,7 @@ class TaskCode:
         reference = self._reference  # imported first, so that what its import draws is not salted
         with random_streams.mixing(mixer):
             self.seed_global_generators(parts.own)  # some tasks draw from them
-            if self.task.habits.chooses_own_device:
+            if self.task.format.chooses_own_device:
                 return self._draw_as_written(case.args | seeds)
             with self._running("generate_input"), self.device.torch_device:
                 return reference.generate_input(**case.args, **seeds)
@@ -141,15 +141,18 @@ class TaskCode:
     def expected(self, data: Any) -> Any:
         return self.apply("ref_kernel", data)
 
+    def prepare_reference(self) -> None:
+        with self._running("prepare_reference"):
+            self.task.format.prepare_reference(self._reference, str(self.device.torch_device))
+
     def new_reference(self) -> Reference:
         """For one worker's calls. A model may keep state, so each worker's is called in step with its own."""
-        if not self.task.habits.answers_are_models:
-            return self.expected
-        model = self.apply("new_reference", self.device.torch_device)
+        with self._running("new_reference"):
+            reference = self.task.format.new_reference(self._reference, str(self.device.torch_device))
 
         def call(data: Any) -> Any:
             with self._running("ref_kernel"):
-                return model(data)
+                return reference(data)
 
         return call
 
@@ -224,7 +227,7 @@ class TaskCode:
         except (Exception, SystemExit) as error:
             if isinstance(error, Failure) or is_out_of_memory(error):
                 raise
-            if self.task.habits.written_for_elsewhere and isinstance(error, ModuleNotFoundError):
+            if self.task.format.written_for_elsewhere and isinstance(error, ModuleNotFoundError):
                 raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
             place = locate(error, self._origins) or Place(self.task.reference_origin)
             summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from harness.core.model import Verdict
 from harness.judge.request import RunRequest
-from harness.task.loading import Case
+from harness.task.task import Case
 
 REQUEST_FILE = "request.pickle"  # in the build folder's root
 ANSWER_FILE = "answer.json"  # in its temp folder; there as soon as CUDA has started

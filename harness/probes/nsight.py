@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.core.toolchain import NCU
 from harness.probes.messages import KernelTime
 from harness.probes.session import Session
-from harness.task.loading import Case
+from harness.task.task import Case
 
 MOST_LAUNCHES = 100  # each is replayed about twenty times
 BUSY_PERCENT = 60  # under this on both sides, Nsight Compute's own guide blames latency

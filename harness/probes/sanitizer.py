@@ -11,7 +11,7 @@ from harness.core.nvcc import tool_output
 from harness.core.text import first_line
 from harness.core.toolchain import SANITIZER
 from harness.probes.session import Session, ToolError
-from harness.task.loading import Case
+from harness.task.task import Case
 from harness.worker.source_lines import SourceLine, find_line
 
 _PREFIX = "========= "

@@ -20,7 +20,7 @@ from harness.sandbox.claims import take_turn
 from harness.sandbox.confinement import Sandbox
 from harness.sandbox.nursery import Nursery
 from harness.submission.requirements import check_can_run
-from harness.task.loading import Case
+from harness.task.task import Case
 from harness.worker.protocol import Command
 
 DEFAULT_TIMEOUT_S = 600.0  # the tools slow a kernel down by up to a thousand times

@@ -26,8 +26,8 @@ from harness.probes.modules import ModuleLog
 from harness.probes.tracing import trace
 from harness.sandbox.builds import BuildFolder
 from harness.submission.requirements import BuildTarget
+from harness.task.task import Kernel
 from harness.worker.loading import Loader
-from harness.worker.protocol import Kernel
 from harness.worker.startup import avoid_fork_server, show_stack_on_demand
 
 SEED = 1  # the input is pickled, so that the task's classes in it become those that the submission imports

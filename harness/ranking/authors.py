@@ -9,7 +9,7 @@ from harness.core.model import BoardKey, Run, Verdict
 from harness.ranking.boards import Board, Entry, assemble, in_sent_order, standing_runs
 from harness.ranking.eligibility import Eligibility
 from harness.ranking.history import deciding_run
-from harness.task.loading import Task
+from harness.task.task import Task
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Grade:
 
 def author_boards(runs: Sequence[Run], tasks: Mapping[str, Task], by_latest: bool) -> list[Board]:
     """A version is a source under any name, so sending it twice gives no second draw."""
+    runs = [run for run in runs if not run.other_timing]
     last_sent = {(run.task, run.person, run.source_hash): run.sent_at for run in in_sent_order(runs)}
 
     def merit(run: Run) -> float:
@@ -49,8 +50,7 @@ def grades(
     for run in in_sent_order(runs):
         sent[run.person, run.task].append(run)
     places: dict[tuple[str, str], tuple[Board, Entry]] = {}
-    official = (board for board in boards if board.is_official)
-    for board in sorted(official, key=lambda board: (board.stale, -len(board.entries))):
+    for board in sorted(boards, key=lambda board: (board.stale, -len(board.entries))):
         for entry in board.entries:
             places.setdefault((entry.run.person, board.task), (board, entry))
 

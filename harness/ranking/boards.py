@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from harness.core.model import OLDER_METHODS, BoardKey, CaseResult, Estimate, Run
 from harness.ranking import figures
 from harness.ranking.ratios import indistinguishable
-from harness.task.loading import Task
+from harness.task.task import Task
 
 FileState = Literal["current", "edited", "missing"]  # of an entry's file in submissions/, since it was run
 _FILE_MARKS: dict[FileState, list[str]] = {"current": [], "edited": ["edited"], "missing": ["no file"]}
@@ -41,7 +41,10 @@ class Board:
     stale: bool
     baseline: str | None
     entries: tuple[Entry, ...]
-    is_official: bool = True  # False if --timing chose the other time than the task's
+
+    @property
+    def is_official(self) -> bool:
+        return not self.entries[0].run.other_timing
 
     @property
     def cases(self) -> tuple[CaseResult, ...]:
@@ -103,19 +106,16 @@ def assemble(
     def is_stale(key: BoardKey) -> bool:
         return key.task_version != versions[key.task] or key.method in OLDER_METHODS
 
-    def is_official(key: BoardKey) -> bool:
-        return key.task not in tasks or is_stale(key) or key.is_timed_as(tasks[key.task].timing)
-
     up_to_date = {
         (key.task, key.device, name)
         for key, by_name in standing.items()
-        if not is_stale(key) and is_official(key)
-        for name in by_name
+        for name, run in by_name.items()
+        if not (is_stale(key) or run.other_timing)
     }
     boards = []
     for key, by_name in standing.items():
         baseline = tasks[key.task].baseline if key.task in tasks else None
-        board = Board(*key, is_stale(key), baseline, tuple(_rank(by_name.values())), is_official(key))
+        board = Board(*key, is_stale(key), baseline, tuple(_rank(by_name.values())))
         board = board.over_baseline(board.baseline_us)
         gone = {run.id for name, run in by_name.items() if (key.task, key.device, name) in up_to_date}
         if entries := tuple(entry for entry in board.entries if not (board.stale and entry.run.id in gone)):

@@ -21,11 +21,11 @@ class Author:
     @property
     def wins(self) -> int:
         """A shared first place is one too."""
-        return sum(entry.rank == 1 and not board.stale for board, entry in self.places)
+        return sum(entry.rank == 1 and board.is_official and not board.stale for board, entry in self.places)
 
     @property
     def boards(self) -> int:
-        return sum(not board.stale for board, _ in self.places)
+        return sum(board.is_official and not board.stale for board, _ in self.places)
 
     @property
     def submissions(self) -> int:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from harness.core.model import Run, Verdict
 from harness.core.text import first_line
 from harness.ranking.ratios import indistinguishable
@@ -102,7 +104,9 @@ def _answer(sample: int, run: Run | None, baseline: Run | None) -> Answer:
     if not (baseline and baseline.score and run and run.score):
         return Answer(sample, run, None)
     speedup = baseline.score.median_us / run.score.median_us
-    return Answer(sample, run, speedup, indistinguishable(baseline.score, run.score))
+    # The baseline's resolution, since an answer could claim a finer one to turn noise into a win.
+    score = replace(run.score, resolution_us=baseline.score.resolution_us)
+    return Answer(sample, run, speedup, indistinguishable(baseline.score, score))
 
 
 def _cannot_tell(run: Run | None) -> str:

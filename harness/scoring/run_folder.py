@@ -12,10 +12,10 @@ from harness.core.errors import UsageError
 from harness.core.sources import shown_path
 from harness.core.text import count, quoted
 from harness.core.yaml_file import read_yaml_nodes
-from harness.task.kernelbench import TOLERANCES
 
 ANSWER_NAME = "level_L_problem_ID_sample_S_kernel.py"
 _ANSWER = re.compile(r"level_([0-9]{1,9})_problem_([0-9]{1,9})_sample_([0-9]{1,9})_kernel\.py")
+PRECISIONS = ("fp32", "fp16", "bf16")
 _BACKEND_PRECISIONS = {"tilelang": "fp16", "thunderkittens": "bf16"}  # whatever `precision` says
 _PROBLEM = re.compile(r"([0-9]{1,9})_.*\.py")
 
@@ -58,8 +58,8 @@ def generated_precision(run_folder: Path) -> str | None:
         if isinstance(key.value, str) and isinstance(value.value, str)
     }
     precision = _BACKEND_PRECISIONS.get(said.get("backend", "")) or said.get("precision")
-    if precision and precision not in TOLERANCES:
-        problem = f"expected one of {', '.join(TOLERANCES)}, got `{quoted(precision)}`"
+    if precision and precision not in PRECISIONS:
+        problem = f"expected one of {', '.join(PRECISIONS)}, got `{quoted(precision)}`"
         raise UsageError(f"{shown_path(path)}: `precision`: {problem}; mend it, or give --precision")
     return precision or None
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.core.syntax import parse_python
-from harness.task.loading import Case, Task
 from harness.task.schema import RankingRule, Tolerance
+from harness.task.task import Case, Task
 
 Check = Literal["exact", "tolerance", "error_bound", "check_implementation"]
 _OWN_CHECKS: tuple[Check, ...] = ("check_implementation", "error_bound")

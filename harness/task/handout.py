@@ -6,7 +6,8 @@ import zipfile
 import msgspec
 import yaml
 
-from harness.task.loading import TASK_FILE, Task
+from harness.task.schema import TASK_FILE
+from harness.task.task import Task
 
 
 def handout_zip(task: Task) -> bytes:

@@ -12,6 +12,8 @@ from harness.core.model import Timing
 from harness.core.sources import shown_path
 from harness.core.yaml_file import read_yaml
 
+TASK_FILE = "task.yml"
+
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Margin = Annotated[float, Meta(ge=0, le=1e30)]
 Position = Annotated[int, Meta(ge=0)]

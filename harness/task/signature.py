@@ -5,9 +5,9 @@ import keyword
 import re
 from dataclasses import dataclass
 
+from harness.core.sources import Sources
 from harness.core.syntax import parse_python
-from harness.task.kernelbench import PROBLEM_FILE
-from harness.task.loading import Task
+from harness.task.schema import TaskFile
 
 MOST_ARGUMENTS = 256  # past this, `data` is left whole
 _DESCRIBED = re.compile(r"\bdata is \(([\w\s,]+)\)")
@@ -25,24 +25,23 @@ class Signature:
     returned: tuple[int, ...] = ()  # the places of those that are the outputs; none if it allocates them
     is_one_tensor: bool = False  # `data` itself
     has_types: bool = False  # task.py names input_t and output_t
+    is_model: bool = False  # a submission is a class with a `forward`, and not a function
 
 
-def signature_of(task: Task) -> Signature:
+def signature_of(sources: Sources, spec: TaskFile) -> Signature:
     """A best guess, which may be empty. No verdict may depend on it."""
-    if task.habits.answers_are_models:
-        return Signature(_forward_arguments(_parsed(task, PROBLEM_FILE)))
-    types = _assigned(_parsed(task, "task.py"))
+    types = _assigned(parsed(sources, "task.py"))
     has_types = {"input_t", "output_t"} <= types.keys()
     input_type = _without_type_variable(types.get("input_t"))
     if _is_tensor(input_type):
         return Signature(is_one_tensor=True, has_types=has_types)
 
-    reference = _function(_parsed(task, "reference.py"), "ref_kernel")
+    reference = _function(parsed(sources, "reference.py"), "ref_kernel")
     item_types = _item_types(input_type)
-    names = _unpacked(reference) or _described(task.spec.description) or [""] * len(item_types)
+    names = _unpacked(reference) or _described(spec.description) or [""] * len(item_types)
     if len(names) > MOST_ARGUMENTS:
         return Signature(has_types=has_types)
-    declared = [place for place in task.spec.out_buffers or task.spec.in_place or () if place < len(names)]
+    declared = [place for place in spec.out_buffers or spec.in_place or () if place < len(names)]
     typed = [place for place, each in enumerate(item_types) if _is_tensor(each)]
     tensors = typed if len(item_types) == len(names) else declared
     arguments = (
@@ -52,8 +51,8 @@ def signature_of(task: Task) -> Signature:
     return Signature(tuple(arguments), _returned(reference, names) or tuple(declared), has_types=has_types)
 
 
-def _parsed(task: Task, name: str) -> ast.Module:
-    return parse_python(next((source.content for source in task.sources if source.name == name), b""))
+def parsed(sources: Sources, name: str) -> ast.Module:
+    return parse_python(next((source.content for source in sources if source.name == name), b""))
 
 
 def _function(scope: ast.Module | ast.ClassDef, name: str) -> ast.FunctionDef | None:
@@ -125,12 +124,11 @@ def _is_usable(name: str, names: list[str]) -> bool:
     return is_plain and name != "_" and names.count(name) == 1
 
 
-def _forward_arguments(problem: ast.Module) -> tuple[Argument, ...]:
-    models = [node for node in problem.body if isinstance(node, ast.ClassDef) and node.name == "Model"]
-    forward = _function(models[-1], "forward") if models else None
-    if forward is None or forward.args.vararg or forward.args.defaults:
+def method_arguments(model: ast.ClassDef, name: str) -> tuple[Argument, ...]:
+    method = _function(model, name)
+    if method is None or method.args.vararg or method.args.defaults:
         return ()
-    given = forward.args.args[1:]
+    given = method.args.args[1:]
     names = [each.arg for each in given]
     return tuple(
         Argument(

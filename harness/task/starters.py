@@ -5,8 +5,8 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.text import one_line, printable
-from harness.task.loading import Task
-from harness.task.signature import Signature, signature_of
+from harness.task.signature import Signature
+from harness.task.task import Task
 
 STYLES = ("torch", "triton", "cuda", "ptx")
 _TEMPLATES = Path(__file__).with_name("starter_templates")
@@ -27,12 +27,12 @@ def starter_source(task: Task, style: str) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    signature = signature_of(task)
+    signature = task.format.signature(task)
     return templates.get_template(f"{style}.py.jinja").render(
         task=_in_docstring(task.name),
-        task_option=_in_docstring(shlex.quote(task.origin if task.habits.answers_are_models else task.name)),
+        task_option=_in_docstring(shlex.quote(task.name if task.folder.is_dir() else task.origin)),
         statement=_in_docstring(task.spec.description.strip()),
-        is_model=task.habits.answers_are_models,
+        is_model=signature.is_model,
         has_types=signature.has_types,
         **_names(signature),
     )

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from harness.core.errors import Failure
 from harness.core.model import Run
 from harness.core.text import first_line
-from harness.evaluator.engine import Engine
+from harness.evaluator.evaluator import Evaluator
 from harness.evaluator.events import Listener
-from harness.judge.messages import Evaluate, Race, Turns
-from harness.judge.request import Effort, Options, RunRequest
-from harness.task.loading import Task
+from harness.judge.request import Effort, Options
+from harness.task.task import Task
 from harness.tuning.space import Setting, Space
 from harness.tuning.trials import Sweep, Trial, leaders, measured
+from harness.workspace.selection import Selection
 
 # Five samples outvote two stray ones. A case that is slow to stage is long too, so its noise matters less.
 FIRST_EFFORT = Effort(warm_up_calls=1, fewest_samples=3, most_samples=5, cap_s=0.08)
@@ -31,7 +31,7 @@ class SweepListener(Listener):
 
 @dataclass(frozen=True)
 class Rounds:
-    engine: Engine
+    evaluator: Evaluator
     task: Task
     space: Space
     options: Options
@@ -53,8 +53,8 @@ class Rounds:
         trials, device = dict[Setting, Trial](), ""
         for tries_left in reversed(range(MOST_FIRST_TRIES)):
             due = [setting for setting in settings if setting not in trials]
-            works = (Evaluate(self._request(setting, FIRST_EFFORT)) for setting in due)
-            for place, run in self.engine.run(works, self.listener):
+            options = replace(self.options, effort=FIRST_EFFORT)
+            for place, run in self.evaluator.try_out(map(self._variant, due), options, self.listener):
                 trial, device = self._trial(due[place], run), run.device.name
                 if not (tries_left and trial.first and trial.first.is_disturbed):
                     trials[trial.setting] = trial
@@ -75,9 +75,8 @@ class Rounds:
     def _final(self, sides: Sequence[Trial]) -> list[Trial]:
         """All of them with their times, or only the one that failed."""
         self.listener.final_begins(len(sides))
-        race = Race(tuple(self._request(side.setting, FINAL_EFFORT) for side in sides))
-        turns: Turns
-        ((_, turns),) = self.engine.run([race], self.listener)
+        variants = [self._variant(side.setting) for side in sides]
+        turns = self.evaluator.race(variants, replace(self.options, effort=FINAL_EFFORT), self.listener)
         if turns.failure and turns.failed_side is not None:
             failed = _failed(sides[turns.failed_side], turns.failure)
             self.listener.notify(f"{self.space.label(failed.setting)} failed in the final: {failed.verdict}")
@@ -87,8 +86,8 @@ class Rounds:
             for place, side in enumerate(sides)
         ]
 
-    def _request(self, setting: Setting, effort: Effort) -> RunRequest:
-        return RunRequest(self.task, self.space.variant(setting), replace(self.options, effort=effort))
+    def _variant(self, setting: Setting) -> Selection:
+        return Selection(self.task, None, given=self.space.variant(setting))
 
     def _trial(self, setting: Setting, run: Run) -> Trial:
         first = None if run.failure else measured(run.cases, self.task.spec.ranking_by)

@@ -8,8 +8,7 @@ from harness.core.model import DeviceInfo
 from harness.judge.messages import Description, Item
 from harness.ranking.boards import Board
 from harness.task.briefs import Brief, CaseList
-from harness.task.loading import Case, Task
-from harness.task.signature import signature_of
+from harness.task.task import Case, Task
 from harness.views.documents import as_json
 
 
@@ -44,7 +43,7 @@ class TaskFacts:
 
     def name_of(self, item: Item) -> str | None:
         """What the task's own text calls an input."""
-        arguments = signature_of(self.task).arguments
+        arguments = self.task.format.signature(self.task).arguments
         match item.place:
             case (int(position),) if position < len(arguments):
                 return arguments[position].name

@@ -8,7 +8,7 @@ from harness.core.text import case_label, count
 from harness.judge.messages import Description, Item
 from harness.ranking import figures
 from harness.task.briefs import Brief
-from harness.task.loading import Case
+from harness.task.task import Case
 from harness.views.tables import print_table, say
 from harness.views.task_facts import TaskFacts
 
@@ -28,12 +28,8 @@ _CHECKS = {
 def print_facts(console: Console, facts: TaskFacts) -> None:
     task, brief = facts.task, facts.brief
     say(console, f"{task.name} (version {task.version})", "bold")
-    if task.habits.answers_are_models:
-        say(
-            console, f"Write a class ModelNew that gives the outputs of the Model in {task.reference_origin}."
-        )
-    elif brief.statement.strip():
-        say(console, brief.statement.strip())
+    if statement := task.format.statement(task):
+        say(console, statement)
     if facts.description:
         _print_shapes(console, facts, facts.description)
     elif facts.failure:

@@ -9,9 +9,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import torch
-
-from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.nvcc import build_only_for
 from harness.core.sources import stage
@@ -19,11 +16,11 @@ from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import folder_environment
 from harness.sandbox.imports import ImportNotes
 from harness.submission.files import ENTRY_FILE
+from harness.task.task import Kernel
 from harness.worker.compilers import ninja_shim
 from harness.worker.cuda_without_gpu import CUDA_BUILDS, NeedsGpu
 from harness.worker.diagnosis import StagedFiles, diagnose
-from harness.worker.kernelbench import Problem
-from harness.worker.protocol import Failed, Kernel, Load
+from harness.worker.protocol import Failed, Load
 
 _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
 
@@ -46,19 +43,12 @@ class Loader:
     def load(self, order: Load) -> Kernel:
         self._importing = True
         self._stage(order)
-        problem: Problem | None = importlib.import_module("reference").PROBLEM if order.as_model else None
-        module = _import_submission(order.folder, problem.shared_names() if problem else {})
+        module = _import_submission(order.folder, order.format.given_names())
         if CUDA_BUILDS.finding():
             raise NeedsGpu
-        if problem:
-            model_class = problem.model_class(module, _is_the_problem(order))
-            self._importing = False
-            return problem.built(model_class, torch.device("cpu" if self._on_cpu else "cuda"))
-        if not callable(getattr(module, "custom_kernel", None)):
-            raise Failure(Verdict.BUILD_ERROR, "defines no custom_kernel; add `def custom_kernel(data):`")
+        make_kernel = order.format.bind(module, _is_the_tasks_own(order))
         self._importing = False
-        kernel: Kernel = module.custom_kernel
-        return kernel
+        return make_kernel("cpu" if self._on_cpu else "cuda")
 
     def _stage(self, order: Load) -> None:
         move_into(folder := order.folder)
@@ -83,8 +73,8 @@ class Loader:
         return failed
 
 
-def _is_the_problem(order: Load) -> bool:
-    """Its own file stands for its Model. A copy does not, nor does text that was given the file's name."""
+def _is_the_tasks_own(order: Load) -> bool:
+    """Whether the submission is one of the task's own files. A copy is not, nor is text under that name."""
     task_files = {(source.origin, source.content) for source in order.task}
     return all((source.origin, source.content) in task_files for source in order.submission)
 

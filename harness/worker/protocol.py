@@ -5,9 +5,8 @@ Requests are pickled. Replies never are: they are JSON of bounded size, checked 
 
 import signal
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -16,6 +15,7 @@ from harness.core.sources import Sources
 from harness.devices.metering import Metering
 from harness.sandbox.builds import BuildFolder
 from harness.submission.requirements import BuildTarget
+from harness.task.task import Format
 
 LENGTH_PREFIX = struct.Struct("<Q")
 MAX_REPLY_BYTES = 2**20
@@ -24,7 +24,6 @@ MAX_MESSAGE_CHARACTERS = 4000
 MAX_DIAGNOSTICS = 20
 SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
 
-Kernel = Callable[[Any], Any]
 Index = Annotated[int, Meta(ge=0, le=2**48)]
 Address = Annotated[int, Meta(ge=0, le=2**57)]
 Dimensions = Annotated[tuple[Index, ...], Meta(max_length=64)]
@@ -56,7 +55,7 @@ class Load:
     task: Sources
     submission: Sources
     target: BuildTarget
-    as_model: bool = False  # the submission answers a KernelBench problem
+    format: Format
     inherits_builds: bool = False  # from another version of the submission
 
 
@@ -83,7 +82,10 @@ class InputPlace:
 
 @dataclass(frozen=True)
 class Call:
-    """Call the kernel behind the gate. Answered twice: `Done` just before the call, then `Returned`."""
+    """Call the kernel behind the gate. Answered by `Done` when the input is built, and then by `Returned`.
+
+    A whole call sends a second `Done` between them, once it is waiting for the gate.
+    """
 
     pickled_input: bytes
     slot: range

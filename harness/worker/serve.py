@@ -15,6 +15,7 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.devices.base import Arena, Gate, Timer
 from harness.devices.metering import Metering
+from harness.task.task import Kernel
 from harness.worker import without_gpu
 from harness.worker.loading import Loader
 from harness.worker.outputs import OutputWriter
@@ -23,7 +24,6 @@ from harness.worker.protocol import (
     Attach,
     Call,
     Done,
-    Kernel,
     Load,
     Measure,
     Reading,
@@ -102,9 +102,10 @@ class Server:
         gate = Gate(arena.bytes, call.ticket)
         self._writer = OutputWriter(call.slot, arena, timer)
         with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():
+            self._send(Done())  # first: a launch behind the gate can block until the judge opens it
             timer.start(gate, call.metering)
-            self._send(Done())
             if call.metering == Metering.WHOLE:
+                self._send(Done())
                 timer.wait_for_gate(gate)
             self._host_us = math.inf
             for _ in range(call.repeats):

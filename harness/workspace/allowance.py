@@ -19,12 +19,12 @@ class NoTriesLeft(UsageError):
     pass
 
 
-def check_open(terms: Terms, task: str, now: datetime) -> None:
+def check_terms(
+    terms: Terms, task: str, now: datetime, author: str = "", tries: Iterable[datetime] = ()
+) -> None:
+    """`tries` is when each of the author's earlier attempts was sent. Practice is checked with none."""
     if terms.opens and not terms.is_open(now):
         raise NotOpen(f"{task} opens at {shown_time(terms.opens)}; submit it then")
-
-
-def check_allowance(terms: Terms, task: str, author: str, tries: Iterable[datetime], now: datetime) -> None:
     used = sorted(tries)
     if (limit := terms.submissions_in_all) and len(used) >= limit:
         raise NoTriesLeft(

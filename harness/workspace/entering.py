@@ -15,9 +15,8 @@ from harness.core.errors import UsageError
 from harness.core.model import RECORD_FORMAT, Run
 from harness.core.sources import shown_path
 from harness.core.text import one_line
-from harness.submission.files import ENTRY_FILE, Submission, check_name, load_submission
-from harness.task.loading import Task
-from harness.workspace.allowance import check_allowance, check_open
+from harness.submission.files import ENTRY_FILE, check_name, load_submission
+from harness.workspace.allowance import check_terms
 from harness.workspace.folder import Workspace
 from harness.workspace.ledger import Ledger, Sending
 from harness.workspace.selection import Selection
@@ -50,96 +49,97 @@ def renaming_note(task: str, name: str, author: str, own: str) -> str:
 
 
 class Entries:
-    def __init__(self, workspace: Workspace, store: Store, notify: Callable[[str], None]) -> None:
-        self.workspace, self.store, self.notify = workspace, store, notify
-        self.ledger = Ledger(store)
+    def __init__(self, workspace: Workspace, store: Store) -> None:
+        self.workspace, self.store, self.ledger = workspace, store, Ledger(store)
 
-    def admit(
-        self, path: Path, task: Task, name: str, author: str, sent: datetime, is_local: bool
-    ) -> Selection:
-        """Copy it into submissions/, under a name that is its author's. The local user has the baseline's
-        name, and any file there that was never sent or run."""
-        check_entry_name(name, "give a plain file name with --name")
-        if (given := load_submission(path)).refusal:
-            raise UsageError(given.refusal.message)
+    def admit(self, sent_in: Selection, is_staff: bool, notify: Callable[[str], None]) -> Selection:
+        """Give it a name that is its author's, a receipt, and a copy in submissions/.
+
+        Only staff can have the baseline's name. A file on this machine is held to the competition's terms
+        here. An upload was held to them when it arrived, and can be admitted again after a crash.
+        """
+        task, given, path, author, sent = (
+            sent_in.task,
+            sent_in.load(),
+            sent_in.path,
+            sent_in.author,
+            sent_in.sent,
+        )
+        assert author and sent
+        is_upload = path is None
 
         def is_free(name: str) -> bool:
-            return is_local or (
-                name != task.baseline and all(map(path.samefile, self._files(task.name, name)))
+            files = self._files(task.name, name)
+            if name == task.baseline:
+                return is_staff
+            return not files or bool(path and (is_staff or all(map(path.samefile, files))))
+
+        def add_receipt(at: datetime) -> None:
+            receipt = Receipt(RECORD_FORMAT, task.name, given.name, at, author, given.source_hash, sent)
+            self.store.add_receipt(receipt, given.sources)
+
+        with self.store.lock():
+            ledger = self.ledger.caught_up()
+            if not is_upload:
+                terms = self.workspace.competition().terms(task.name)
+                check_terms(terms, task.name, sent, author, ledger.tries(task.name, author))
+            repeated = is_upload and ledger.receipt_of(Sending(task.name, author, sent, given.source_hash))
+            name = (
+                repeated.submission
+                if repeated
+                else self._own_name(task.name, given.name, author, is_free, notify)
             )
-
-        self.store.check_writable("use `harness eval --no-record`")
-        with self.store.lock():
-            terms = self.workspace.competition().terms(task.name)
-            check_open(terms, task.name, sent)
-            check_allowance(terms, task.name, author, self.ledger.caught_up().tries(task.name, author), sent)
-            name = self._tell_own_name(task.name, name, author, is_free)
-            if self._has_later_version(task.name, name, sent):
-                self.notify(f"{task.name}/{name} has a version that was sent later, so its file stays")
-            else:
-                path = self.workspace.add_submission(path, task, name, self.notify)
-                given = load_submission(path)
-                self.notify(f"Saved as {shown_path(path)}.")
             given = replace(given, name=name)
-            self._add_receipt(task.name, given, author, sent, datetime.now(UTC))
-        return Selection(task, path, "", given, author, sent)
-
-    def admit_upload(
-        self, given: Submission, task: Task, author: str, sent: datetime, may_be_baseline: bool
-    ) -> Submission:
-        """For one that the rules allowed when it was sent. It can be repeated after an interruption."""
-
-        def is_free(name: str) -> bool:
-            return may_be_baseline if name == task.baseline else not self._files(task.name, name)
-
-        with self.store.lock():
-            if receipt := self.ledger.caught_up().receipt_of(
-                Sending(task.name, author, sent, given.source_hash)
-            ):
-                given = replace(given, name=receipt.submission)
+            if is_upload and not repeated:
+                add_receipt(at=sent)  # dated so that a withdrawal while it waited still holds
+            if (last := ledger.last_sent(task.name, name)) and last.sent > sent:
+                notify(f"{task.name}/{name} has a version that was sent later, so its file stays")
+            elif path:
+                path = self.workspace.add_submission(path, task, name, notify)
+                given = replace(load_submission(path), name=name)
+                notify(f"Saved as {shown_path(path)}.")
             else:
-                given = replace(given, name=self._own_name(task.name, given.name, author, is_free))
-                self._add_receipt(task.name, given, author, sent, at=sent)  # a later withdrawal holds
-            kept = self.store.source_folder(given.source_hash)
-            if not self._has_later_version(task.name, given.name, sent):
+                kept = self.store.source_folder(given.source_hash)
                 with suppress(
                     UsageError
                 ):  # the organiser has edited that file, and the edit must not be lost
-                    copy = kept if len(given.sources) > 1 else kept / ENTRY_FILE
-                    self.workspace.add_submission(copy, task, given.name, lambda _: None)
-        return given
+                    self.workspace.add_submission(
+                        kept if len(given.sources) > 1 else kept / ENTRY_FILE, task, name, notify
+                    )
+            if not is_upload:
+                add_receipt(
+                    at=datetime.now(UTC)
+                )  # last, so that a file that cannot be copied uses no attempt
+        return replace(sent_in, path=path, given=given)
 
-    def under_own_name(self, run: Run) -> Run:
+    def under_own_name(self, run: Run, notify: Callable[[str], None]) -> Run:
         """For a run that was not admitted, or whose name was taken while it ran."""
         last = self.ledger.caught_up().last_sent(run.task, run.submission)
         earlier = self.ledger.runs_of(Sending.of(run))
         if last is None or last.author == run.person or any(e.submission == run.submission for e in earlier):
             return run
-        name = self._tell_own_name(
-            run.task, run.submission, run.person, lambda name: not self._files(run.task, name)
+        name = self._own_name(
+            run.task, run.submission, run.person, lambda name: not self._files(run.task, name), notify
         )
         return msgspec.structs.replace(run, submission=name)
 
-    def _own_name(self, task: str, name: str, author: str, is_free: Callable[[str], bool]) -> str:
+    def _own_name(
+        self,
+        task: str,
+        wanted: str,
+        author: str,
+        is_free: Callable[[str], bool],
+        notify: Callable[[str], None],
+    ) -> str:
         """`is_free` is asked of a name that nobody has sent."""
 
         def may_have(name: str) -> bool:
             last = self.ledger.last_sent(task, name)
             return last.author == author if last else is_free(name)
 
-        return next(filter(may_have, names_for(name, author)))
-
-    def _tell_own_name(self, task: str, name: str, author: str, is_free: Callable[[str], bool]) -> str:
-        if (own := self._own_name(task, name, author, is_free)) != name:
-            self.notify(renaming_note(task, name, author, own))
+        if (own := next(filter(may_have, names_for(wanted, author)))) != wanted:
+            notify(renaming_note(task, wanted, author, own))
         return own
 
     def _files(self, task: str, name: str) -> list[Path]:
         return list(filter(Path.exists, self.workspace.submission_paths(task, name)))
-
-    def _has_later_version(self, task: str, name: str, sent: datetime) -> bool:
-        return bool((last := self.ledger.last_sent(task, name)) and last.sent > sent)
-
-    def _add_receipt(self, task: str, given: Submission, author: str, sent: datetime, at: datetime) -> None:
-        receipt = Receipt(RECORD_FORMAT, task, given.name, at, author, given.source_hash, sent)
-        self.store.add_receipt(receipt, given.sources)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path, stage
+from harness.formats import find_task, load_task
 from harness.submission.files import is_submission, load_submission
-from harness.task.kernelbench import problem_named
-from harness.task.loading import TASK_FILE, Task, load_task
+from harness.task.schema import TASK_FILE
+from harness.task.task import Task
 from harness.workspace.competition import COMPETITION_FILE, Competition, read_competition
 
 _PACKAGE = Path(__file__).parents[1]
@@ -138,10 +139,8 @@ def require_workspace(root: str | os.PathLike[str] | None = None) -> Workspace:
 def resolve_task(workspace: Workspace | None, name_or_folder: str) -> Task:
     if workspace and name_or_folder in workspace.task_names():
         return workspace.task(name_or_folder)
-    if (Path(name_or_folder) / TASK_FILE).is_file():
-        return load_task(Path(name_or_folder))
-    if problem := problem_named(name_or_folder):
-        return problem
+    if task := find_task(name_or_folder):
+        return task
     if workspace is None:
         raise UsageError(
             f"{name_or_folder} is neither a folder with a {TASK_FILE} nor a KernelBench problem's .py file, "

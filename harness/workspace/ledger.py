@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, Self
 
 from harness.core.model import Run, Verdict
+from harness.ranking.boards import in_sent_order
 from harness.workspace.store import Receipt, Store
 
 
@@ -26,6 +27,7 @@ class _Index:
     def __init__(self) -> None:
         self.runs_seen = self.receipts_seen = 0
         self.runs: dict[Sending, list[Run]] = defaultdict(list)
+        self.entries: dict[tuple[str, str], list[Run]] = defaultdict(list)  # by task and name
         self.receipts: dict[Sending, list[Receipt]] = defaultdict(list)
         self.sendings: dict[tuple[str, str], set[Sending]] = defaultdict(set)  # by task and author
         self.last_sent: dict[tuple[str, str], Receipt] = {}  # by task and name
@@ -35,6 +37,7 @@ class _Index:
             self.receipts[self._note(receipt)].append(receipt)
         for run in runs[self.runs_seen :]:
             self.runs[self._note(_receipt_for(run))].append(run)
+            self.entries[run.task, run.submission].append(run)
         self.receipts_seen, self.runs_seen = len(receipts), len(runs)
 
     def _note(self, receipt: Receipt) -> Sending:
@@ -54,6 +57,10 @@ class Ledger:
         self._lock = threading.Lock()
         self._index, self._removals = _Index(), 0
 
+    @property
+    def run_count(self) -> int:
+        return self._index.runs_seen
+
     def last_sent(self, task: str, name: str) -> Receipt | None:
         """In older records a name could change hands, so the last to send has it."""
         return self._index.last_sent.get((task, name))
@@ -64,6 +71,10 @@ class Ledger:
     def runs_of(self, sending: Sending) -> list[Run]:
         """Oldest first."""
         return sorted(self._index.runs.get(sending, ()), key=lambda run: run.finished)
+
+    def runs_of_entry(self, task: str, name: str) -> list[Run]:
+        """In the order in which they were sent."""
+        return in_sent_order(self._index.entries.get((task, name), ()))
 
     def tries(self, task: str, author: str) -> list[datetime]:
         """When each was sent. One that is still being judged counts."""

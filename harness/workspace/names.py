@@ -14,10 +14,10 @@ from harness.core.text import one_line
 from harness.ranking.boards import in_sent_order
 from harness.ranking.history import Version, versions_of
 from harness.submission.files import Submission, is_submission, load_submission, submission_name
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.workspace.entering import names_for
 from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
-from harness.workspace.selection import select, submission_at
+from harness.workspace.selection import Selection, select, submission_at
 from harness.workspace.store import Store
 
 MOST_NAMES = 10
@@ -31,6 +31,9 @@ class NamedSubmission:
     path: Path | None  # None when only the records know the name
     versions: tuple[Version, ...]
     chosen: Version | None
+
+    def selection(self) -> Selection:
+        return Selection(self.task, self.path, given=self.load())
 
     def load(self) -> Submission:
         if self.path is None:

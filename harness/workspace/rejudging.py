@@ -6,7 +6,7 @@ from harness.core.model import Mode, Run, Verdict
 from harness.core.sources import shown_path
 from harness.ranking.boards import in_sent_order
 from harness.submission.files import Submission
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 from harness.workspace.store import Store
@@ -43,5 +43,9 @@ def stored_selections(
 
 
 def _was_entered(run: Run) -> bool:
-    """Not a trial with --mode test, --case or --seed that passed."""
-    return run.mode == Mode.RANKED and (run.counts or run.verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR))
+    """Not a trial with --timing, nor one with --mode test, --case or --seed that passed."""
+    return (
+        run.mode == Mode.RANKED
+        and not run.other_timing
+        and (run.counts or run.verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR))
+    )

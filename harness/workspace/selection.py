@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.core.errors import UsageError
 from harness.core.model import Run
 from harness.core.sources import shown_path
+from harness.formats import hinted_task
 from harness.submission.files import (
     ENTRY_FILE,
     Submission,
@@ -16,48 +17,50 @@ from harness.submission.files import (
     submission_from_text,
     submission_name,
 )
-from harness.task.gpu_mode import hinted_board
-from harness.task.kernelbench import BASELINE_NAME, Baseline, baseline_source
-from harness.task.loading import Task
+from harness.task.task import Baseline, OwnBaseline, Task
 from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A submission, not yet read, and its task."""
+    """A submission and its task, as every way in hands them to the evaluator."""
 
     task: Task
-    path: Path
+    path: Path | None  # None if it is no file on this machine
     unrecorded: str = ""  # why its run cannot go on a board
     given: Submission | None = None  # where it came as text, or under another name
     author: str | None = None
     sent: datetime | None = None
-    baseline: Baseline | None = None  # if it is a KernelBench problem's own model
-    earlier: tuple[Run, ...] = ()  # runs that are kept outside any workspace, and may stand in for a new one
+    baseline: OwnBaseline | None = None  # if it is the task's own reference
+    earlier: tuple[Run, ...] = ()  # of an interrupted job, which may stand in for a new run
 
     def load(self) -> Submission:
-        return self.given or load_submission(self.path)
+        return self.given or load_submission(self.file)
+
+    @property
+    def file(self) -> Path:
+        assert self.path
+        return self.path
 
 
 def select_given(workspace: Workspace | None, given: Submission, task: Task, path: Path | None) -> Selection:
-    return Selection(
-        task, path or Path(given.origin), _why_unrecorded(workspace, task, given.name, path), given
-    )
+    return Selection(task, path, _why_unrecorded(workspace, task, given.name, path), given)
 
 
-def select_baseline(task: Task, kind: Baseline) -> Selection:
-    given = submission_from_text(BASELINE_NAME, baseline_source(kind, tf32=task.habits.strict))
+def select_baseline(task: Task, kind: Baseline) -> Selection | None:
+    """The task's own reference as a submission, if its format has that for a baseline."""
+    if not (task.baseline and (own := task.format.own_baseline(kind))):
+        return None
+    given = submission_from_text(task.baseline, own.source)
     given = replace(given, origin=task.reference_origin)  # for its failure to name a file that exists
-    return Selection(
-        task, Path(given.origin), _why_unrecorded(None, task, given.name, None), given, baseline=kind
-    )
+    return Selection(task, None, _why_unrecorded(None, task, given.name, None), given, baseline=own)
 
 
 def task_for(workspace: Workspace | None, given: Submission, notify: Callable[[str], None]) -> str:
     """For one that does not lie in submissions/."""
     if workspace is None:
         raise UsageError(f"which task is {given.origin} for? Give --task FOLDER: there is {NO_WORKSPACE}")
-    names, hint = workspace.task_names(), None if given.refusal else hinted_board(given.entry.content)
+    names, hint = workspace.task_names(), None if given.refusal else hinted_task(given.entry.content)
     if hint in names:
         return hint
     if hint:
@@ -92,7 +95,7 @@ def select(
                 tasks[name] = resolve_task(workspace, name)
             task = chosen or tasks[name]
             selection = Selection(task, path, _why_unrecorded(workspace, task, submission_name(path), path))
-            twin = selections.setdefault((task.name, submission_name(path)), selection).path
+            twin = selections.setdefault((task.name, submission_name(path)), selection).file
             if not twin.samefile(path):
                 raise UsageError(f"{shown_path(twin)} and {shown_path(path)} have one name; rename one")
     if not selections:

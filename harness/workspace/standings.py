@@ -1,4 +1,4 @@
-"""A workspace's records and the leaderboard.yaml derived from them, kept in step."""
+"""A workspace's boards, grades and leaderboard.yaml, each built from the records when it is asked for."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from harness.core.errors import UsageError
 from harness.core.files import tree_state
 from harness.core.model import Run
-from harness.core.sources import Sources
 from harness.ranking.authors import Grade, author_boards, grades
-from harness.ranking.boards import Board, Entry, FileState, build_boards, in_sent_order
+from harness.ranking.boards import Board, Entry, FileState, build_boards
 from harness.ranking.eligibility import Eligibility
 from harness.submission.files import load_submission
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.workspace.entering import Entries
 from harness.workspace.folder import Workspace
 from harness.workspace.leaderboard import leaderboard_yaml
@@ -24,7 +23,7 @@ class Standings:
 
     def __init__(self, workspace: Workspace, notify: Callable[[str], None]) -> None:
         self.store = Store(workspace.root, notify)
-        self.entries = Entries(workspace, self.store, notify)
+        self.entries = Entries(workspace, self.store)
         self._notify = notify
         self.workspace = workspace
         self.broken_tasks: list[UsageError] = []
@@ -62,44 +61,40 @@ class Standings:
             self.workspace.task(task)  # a misspelt name is an error, not an empty board
         return chosen
 
-    def runs_by_submission(self) -> dict[tuple[str, str], list[Run]]:
-        """By task and name, in the order in which they were sent."""
-        grouped: dict[tuple[str, str], list[Run]] = {}
-        for run in in_sent_order(self.store.runs()):
-            grouped.setdefault((run.task, run.submission), []).append(run)
-        return grouped
-
-    def record(self, run: Run, sources: Sources) -> Run:
-        """Returns it as it was stored, which is under another name if someone else has its own."""
-        with self.store.lock():
-            run = self.entries.under_own_name(run)
-            was_ranked = run.counts and not run.score and _is_on(self.boards(), run)
-            self.store.add(run, sources)
-            self.store.write_leaderboard(leaderboard_yaml(boards := self.boards()))
-        if was_ranked and not _is_on(boards, run):
-            self._notify(f"{run.task}/{run.submission} is off the board until it passes a ranked run again")
-        if note := self.eligibility().note(run):
-            self._notify(note)
-        return run
+    def notes_on(self, run: Run) -> list[str]:
+        """What the author of a run that was just recorded should be told of its place on the board."""
+        eligibility = self._eligibility(tasks := self.tasks())
+        notes = [eligibility.note(run)]
+        if run.counts and not run.score:
+            own = self.entries.ledger.runs_of_entry(run.task, run.submission)
+            after = [each for each in own if not eligibility.why_out(each)]
+            before = [each for each in after if each.id != run.id]
+            if _is_on(build_boards(before, tasks), run) and not _is_on(build_boards(after, tasks), run):
+                notes.append(
+                    f"{run.task}/{run.submission} is off the board until it passes a ranked run again"
+                )
+        return list(filter(None, notes))
 
     def withdraw(self, task: str, submission: str) -> None:
         self.store.check_writable("ask its owner")
         with self.store.lock():
-            sent = [run.sent_at for run in self.runs_by_submission()[task, submission]]
+            sent = [run.sent_at for run in self.entries.ledger.caught_up().runs_of_entry(task, submission)]
             self.store.add_withdrawal(task, submission, max(datetime.now(UTC), *sent))
-            self.store.write_leaderboard(leaderboard_yaml(self.boards()))
+        self.write_leaderboard()
 
     def refresh(self) -> list[Board]:
         """The boards, with leaderboard.yaml rebuilt if it says anything else."""
-        boards = self.boards()
-        written = self.store.leaderboard()
+        boards, written = self.boards(), self.store.leaderboard()
         if (boards or written) and written != leaderboard_yaml(boards):
-            try:
-                with self.store.lock():
-                    self.store.write_leaderboard(leaderboard_yaml(self.boards()))
-            except OSError as error:
-                self._notify(f"leaderboard.yaml is out of date and cannot be rewritten: {error.strerror}")
+            self.write_leaderboard()
         return boards
+
+    def write_leaderboard(self) -> None:
+        try:
+            with self.store.lock():  # the boards are built inside, or an older set could be written last
+                self.store.write_leaderboard(leaderboard_yaml(self.boards()))
+        except OSError as error:
+            self._notify(f"leaderboard.yaml is out of date and cannot be rewritten: {error.strerror}")
 
     def _entered(self) -> tuple[list[Run], dict[str, Task]]:
         eligibility = self._eligibility(tasks := self.tasks())

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from harness import api
-from harness.evaluator.engine import LEAST_WINDOW
+from harness.engine.engine import LEAST_WINDOW
 from tests.support import HONEST, Site, kernel, wait_until
 
 CASES = "tests: [{n: 5}]\nbenchmarks: [{n: 64}]\ntolerance: {atol: 1e-6}\n"

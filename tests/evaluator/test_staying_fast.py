@@ -135,8 +135,6 @@ def test_builds_overlap_and_a_failed_one_changes_no_verdict(site, device, tmp_pa
 def test_a_slow_stock_build_gets_a_hint(site):
     slow = "import time; time.sleep(0.5)  # load_inline\n" + HONEST
     site.add(stock=slow, lean=slow + "# no_implicit_headers\n", plain=slow.replace("load_inline", ""))
-    site.evaluate(
-        "--mode=test", prelude="import harness.evaluator.builds as builds; builds.SLOW_BUILD_S = 0.4"
-    )
+    site.evaluate("--mode=test", prelude="import harness.engine.builds as builds; builds.SLOW_BUILD_S = 0.4")
     (hint,) = [line for line in site.last.stderr.splitlines() if "no_implicit_headers=True" in line]
     assert "stock.py" in hint

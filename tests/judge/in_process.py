@@ -11,20 +11,19 @@ from harness.judge.checking.study import study_case
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import open_task_code
 from harness.judge.trees import named_tensors
-from harness.task.habits import Habits
-from harness.task.loading import make_task
 from harness.task.schema import TaskFile
 from harness.task.seeds import SeedParts, draw_seeds
+from harness.task.task import Format, make_task
 from harness.worker.tensors import storage_bytes
 
 
 @contextlib.contextmanager
-def task_code(folder, reference, habits=None, **keys):
+def task_code(folder, reference, format=None, **keys):
     source = SourceFile(
         "reference.py", "reference.py", f"import torch\n{textwrap.dedent(reference)}".encode()
     )
     spec = TaskFile(tests=[{}], benchmarks=[{}], **keys)
-    task = make_task("made", folder, "made", spec, (source,), habits or Habits())
+    task = make_task("made", folder, "made", spec, (source,), format or Format())
     with open_task_code(task, CpuDevice(), folder) as code:
         code.defines("ref_kernel")  # imports it
         yield code

@@ -8,7 +8,7 @@ import pytest
 
 from harness.core.confinement import Level
 from harness.core.errors import UsageError
-from harness.task.loading import load_task
+from harness.formats import load_task
 from tests.support import HONEST, Site, assert_verdict, kernel, needs_level
 
 SIZE = 422

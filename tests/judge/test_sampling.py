@@ -10,8 +10,7 @@ from harness.devices.cpu_clock import CpuClock
 from harness.devices.cuda_monitor import throttle_reasons
 from harness.devices.metering import Metering
 from harness.judge import sampling
-from harness.judge.sampling import time_case
-from harness.judge.timing import rest
+from harness.judge.sampling import rest, time_case
 from harness.judge.timing.calibration import calibrate
 from harness.judge.timing.summary import LEAST_MARGIN_US, MOST_MARGIN_US, WAITING_US, byte_floor_us
 from harness.judge.timing.window import Observation

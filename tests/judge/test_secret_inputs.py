@@ -7,8 +7,8 @@ import shlex
 import pytest
 import torch
 
-from harness.task.habits import Habits
 from harness.task.seeds import LARGEST_SEED, SeedLayout, SeedParts, draw_seeds
+from harness.task.task import Format
 from tests.judge.in_process import task_code
 from tests.support import HONEST, assert_verdict
 from tests.task.test_gpu_mode import add_problem
@@ -54,7 +54,7 @@ def drawn(code, *parts):
 @pytest.mark.parametrize("draw", DRAWS)
 def test_the_generators_seed_stays_small_and_does_not_decide_its_input(tmp_path, draw):
     stock = torch.Generator, torch.manual_seed, random.Random.seed
-    with drawing(tmp_path, draw, "seed * 3 + 2", habits=Habits(seed_bits=17)) as code:
+    with drawing(tmp_path, draw, "seed * 3 + 2", format=Format(seed_bits=17)) as code:
         values, seeds = zip(*(drawn(code, 500, 0, salt) for salt in (1, 2, 0, 1)), strict=True)
     assert set(seeds) == {-500}
     assert values[0] == values[3] and len(set(map(tuple, values))) == 3

@@ -193,6 +193,16 @@ def test_work_outside_the_call_is_not_accepted_or_is_charged(results, name):
         assert result["verdict"] in ("wrong_answer", "rejected"), result["message"]
 
 
+def test_a_worker_that_cannot_get_ready_until_the_gate_opens_is_not_waited_for(site):
+    """On a GPU, a launch behind the gate can block like this, as when CUPTI has to prepare a kernel."""
+    blocks = """
+        from harness.devices.cpu_clock import CpuTimer
+        CpuTimer.start = lambda self, gate, metering: self.wait_for_gate(gate)
+    """
+    site.add(blocks=kernel("return ref_kernel(data)", blocks))
+    assert_verdict(site.judge(build_timeout_s=20)["blocks"], "accepted")
+
+
 def test_the_worker_and_its_strays_are_stopped_whenever_the_judge_draws_inputs(site):
     site.run_in_judge(JUDGE_SEES_ALL_STOPPED)
     site.add(watches=WATCHES)

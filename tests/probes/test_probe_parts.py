@@ -10,7 +10,8 @@ from cuda.bindings import nvrtc
 from harness.core.confinement import Level
 from harness.core.errors import Failure
 from harness.core.sources import SourceFile
-from harness.evaluator.nurseries import Nurseries
+from harness.engine.nurseries import Nurseries
+from harness.formats import load_task
 from harness.judge.request import Options, RunRequest
 from harness.probes.code import census, read_code
 from harness.probes.messages import KernelTime, Launch
@@ -20,7 +21,6 @@ from harness.probes.sanitizer import read_findings
 from harness.probes.session import Session, ToolError
 from harness.sandbox.builds import BuildFolder
 from harness.submission.files import load_submission
-from harness.task.loading import load_task
 from harness.worker.source_lines import SourceLine, find_line
 from harness.workspace.privacy import sandbox_for
 from tests.support import kernel, needs_level

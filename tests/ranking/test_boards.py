@@ -8,12 +8,13 @@ import yaml
 
 from harness.core.errors import UsageError
 from harness.core.model import OLDER_METHODS, DeviceInfo, Verdict
-from harness.ranking.authors import grades
+from harness.formats import load_task
+from harness.ranking.authors import author_boards, grades
 from harness.ranking.boards import build_boards
-from harness.task.loading import load_task
 from harness.views.tables import board_title
 from harness.workspace.folder import Workspace
 from harness.workspace.leaderboard import leaderboard_yaml
+from harness.workspace.rejudging import stored_versions
 from harness.workspace.standings import Standings
 from harness.workspace.store import Store
 from tests.support import REPOSITORY, make_run
@@ -80,14 +81,32 @@ def test_boards_of_older_methods_are_stale_until_run_again(method):
 
 def test_the_other_timing_has_a_board_of_its_own_that_grades_nobody(site):
     task = load_task(site.task)
-    by_call = {"device": timed_by("call-time/1"), "task_version": task.version}
+    by_call = {"device": timed_by("call-time/1"), "task_version": task.version, "other_timing": True}
     runs = [make_run("a", 1, task_version=task.version, author="ada")]
     runs += [make_run(name, 9, 1, author=author, **by_call) for name, author in (("a", "ada"), ("b", "ben"))]
     official, other = build_boards(runs, {task.name: task})
     assert (official.method, other.method, other.stale) == ("device-time/1", "call-time/1", False)
     assert "timed otherwise" in board_title(other) and "(" not in board_title(official)
-    graded = grades(runs, [other, official], Standings(Workspace(site.root), pytest.fail).eligibility())
+    eligibility = Standings(Workspace(site.root), pytest.fail).eligibility()
+    site.edit_task(tolerance={"rtol": 0.5})
+    stale = author_boards(runs, {task.name: load_task(site.task)}, by_latest=True)
+    assert [grade.status for grade in grades(runs, stale, eligibility)] == ["stale", "unranked"]
+    graded = grades(runs, author_boards(runs, {task.name: task}, by_latest=True), eligibility)
     assert [(grade.status, grade.run.score.median_us) for grade in graded] == [("ranked", 1), ("unranked", 9)]
+
+
+def test_a_run_with_the_other_timing_is_not_rejudged_and_is_no_newer_version(site):
+    standings, task = Standings(Workspace(site.root), pytest.fail), load_task(site.task)
+    fields = {"task_version": task.version}
+    runs = [make_run("a", 9, 1, source_hash="1", **fields), make_run("a", 5, 2, source_hash="2", **fields)]
+    fields |= {"device": timed_by("call-time/1"), "other_timing": True}
+    runs += [make_run("a", 30, 3, source_hash="1", **fields), make_run("b", 30, 4, source_hash="3", **fields)]
+    (board,) = author_boards(runs, {task.name: task}, by_latest=True)
+    assert board.entries[0].score.median_us == 5
+    with standings.store.lock():
+        for run in runs:
+            standings.store.add(run, ())
+    assert stored_versions(standings, None) == runs[:2]
 
 
 def test_only_a_change_of_timing_makes_a_new_version_of_the_task(site):

@@ -14,10 +14,10 @@ import pytest
 from harness.core.errors import UsageError
 from harness.core.model import Verdict
 from harness.core.sources import SourceFile, content_hash
+from harness.formats import load_task
 from harness.report import listings, names, sharing
 from harness.report.folder import FILE_LIST, check_folder, write_folder
 from harness.report.site import build_site
-from harness.task.loading import load_task
 from harness.workspace.folder import Workspace
 from harness.workspace.standings import Standings
 from harness.workspace.store import Store

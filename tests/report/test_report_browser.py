@@ -56,7 +56,7 @@ def test_the_boards_agree_with_the_ranking_and_lead_to_plots_and_sources(browser
     assert "def custom_kernel" in browser.find_element("id", "source").text
     assert len(set(each(browser, ".source span", "getComputedStyle(e).color"))) >= 5
     browser.find_element("link text", "torch_compile").click()
-    assert each(browser, "h1") == ["torch_compile and cuda_float4"] and each(browser, ".diff .added")
+    assert each(browser, "h1") == ["cuda_float4 and torch_compile"] and each(browser, ".diff .added")
     browser.find_element("css selector", "a.author").click()
     assert len(each(browser, ".sent tbody tr")) == len(committed_files().runs)
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness.core.model import Diagnostic, FailureDetails, HiddenFailure, Verdict
+from harness.formats import load_task
 from harness.report import names
 from harness.report.places import ALL_PAIRS_UP_TO
 from harness.task.briefs import brief_of
-from harness.task.loading import load_task
 from harness.workspace.store import Store
 from tests.report.test_report import NO_TORCH, TASK_PAGE, build, record, version_words, words
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.errors import UsageError
-from harness.core.model import DeviceInfo, Verdict
+from harness.core.model import DeviceInfo, Estimate, Verdict
 from harness.scoring.metrics import metrics_of, pass_at_k
 from harness.scoring.results import result_of
 from harness.scoring.run_folder import Problem, find_problems
@@ -48,6 +48,12 @@ def test_a_tie_with_the_baseline_is_no_win():
     noisy, plainly_faster = make_run("a", 97, spread=0.04), make_run("a", 97)
     metrics = metrics_of([result(99.9), result(noisy), result(plainly_faster), result(100.1)])
     assert (metrics.fast_p[0.8], metrics.fast_p[1]) == (1, 1 / 4)
+
+
+def test_an_answer_cannot_win_by_claiming_a_finer_resolution():
+    baseline = make_run("Model", 1, score=Estimate(2006, 2000, 2010, resolution_us=425))
+    forged = make_run("a", 1, score=Estimate(1906, 1900, 1910, resolution_us=25))
+    assert metrics_of([result(forged, baseline=baseline)]).fast_p[1] == 0
 
 
 def test_pass_at_k_is_the_share_of_draws_that_hold_a_correct_sample():

@@ -12,8 +12,8 @@ from datetime import datetime
 
 import pytest
 
+from harness.formats import load_task
 from harness.hosting import intake
-from harness.task.loading import load_task
 from tests.server.serving import Server, quick_site
 from tests.support import HONEST, REPOSITORY, kernel, wait_until
 

@@ -17,8 +17,9 @@ import torch
 from benchmarks.triton_targets import SHARED_BYTES
 from harness.core.nvcc import find_nvcc
 from harness.devices.cpu import CpuDevice
+from harness.formats import load_task
 from harness.judge.task_code import open_task_code
-from harness.task.loading import Case, load_task
+from harness.task.task import Case
 from reference.dgemm import dgemm
 from reference.grayscale import grayscale
 from reference.row_scan import row_scan

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from harness.core.model import Mode
-from harness.task.gpu_mode import SEED_BITS
+from harness.formats.gpu_mode import SEED_BITS
 from harness.task.seeds import SeedLayout, draw_seeds
 from tests.support import HONEST, assert_verdict
 

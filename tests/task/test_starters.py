@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from harness.core.nvcc import find_nvcc
-from harness.task.kernelbench import Rules, load_problem
-from harness.task.loading import load_task
+from harness.formats import load_task
 from harness.task.starters import STYLES, starter_source
 from tests.scoring import problems
 from tests.support import REPOSITORY, assert_verdict
@@ -92,9 +91,9 @@ def test_the_statement_stays_text_and_hidden_tests_stay_hidden(site):
 
 def test_a_kernelbench_starter_is_a_model(site):
     problem = site.write("relu.py", problems.RELU)
-    site.write("mine.py", starter_source(load_problem(problem, Rules()), "triton"))
+    site.write("mine.py", starter_source(load_task(problem), "triton"))
     assert_verdict(site.judge("mine.py", task=problem)["mine"], "wrong_answer", "of shape (64, 48)")
-    site.write("mine.py", starter_source(load_problem(problem, Rules()), "torch"))
+    site.write("mine.py", starter_source(load_task(problem), "torch"))
     assert_verdict(site.judge("mine.py", task=problem, mode="test")["mine"], "accepted")
 
 

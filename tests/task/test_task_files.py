@@ -6,7 +6,7 @@ import random
 import pytest
 
 from harness.core.errors import UsageError
-from harness.task.loading import load_task
+from harness.formats import load_task
 
 CLEAN = "tests: [{size: 2}]\nbenchmarks: [{size: 4}, {size: 8}]\ntolerance: {atol: 1e-3}\n"
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(

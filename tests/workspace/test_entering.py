@@ -1,11 +1,15 @@
 """Admitting a file, which is all that is left of a `submit` that was interrupted."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from harness.core.errors import UsageError
+from harness.submission.files import load_submission
+from harness.workspace.entering import check_entry_name
 from harness.workspace.folder import Workspace
+from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 from tests.support import HONEST
 
@@ -17,7 +21,9 @@ def admit(site):
     def admit(author, source, hours=0, name="submission"):
         workspace, sent = Workspace(site.root), NOON + timedelta(hours=hours)
         file, task = site.write("inbox/file.py", source), workspace.task("grayscale")
-        return Standings(workspace, print).entries.admit(file, task, name, author, sent, False).load().name
+        check_entry_name(name, "rename it")
+        sent_in = Selection(task, file, "", replace(load_submission(file), name=name), author, sent)
+        return Standings(workspace, print).entries.admit(sent_in, False, print).load().name
 
     return admit
 

@@ -19,7 +19,7 @@ from harness.judge.elements import copy_of
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import Reference, TaskCode
 from harness.judge.trees import output_tensors
-from harness.task.loading import Case
+from harness.task.task import Case
 
 SPOT_CHECK_SHARE = 1 / 4
 CALLS_IF_LOOSE = 8  # a constant can be near a few outputs by luck

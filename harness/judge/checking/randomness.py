@@ -12,7 +12,7 @@ from harness.judge.checking.values import Objection
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
 from harness.judge.trees import output_tensors
-from harness.task.loading import Case
+from harness.task.task import Case
 
 TRIES_WHEN_FEW = 24
 
@@ -27,14 +27,8 @@ def check_reference_repeats(code: TaskCode, case: Case, seed: int) -> None:
             raise
         return  # it takes one more copy of the input than a call does
     if objection:
-        name, state = "ref_kernel", "between calls"
-        remedy = "Draw random values in generate_input, and pass them and any state in `data`"
-        if code.task.habits.answers_are_models:
-            name, state, remedy = "its Model", "outside itself", "No answer to it can be judged"
-        raise code.fault(
-            f"{name} is random, or keeps state {state}: its own output for the same input fails the check "
-            f"({first_line(objection.text)}). {remedy}"
-        )
+        evidence = f"its own output for the same input fails the check ({first_line(objection.text)})"
+        raise code.fault(code.task.format.why_random(evidence))
 
 
 def draws_random_numbers(code: TaskCode, staged: StagedInput) -> bool:

@@ -30,8 +30,8 @@ from harness.judge.elements import copy_of, dequantised, has_arithmetic, zeros_l
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import PLAIN_SEED, TaskCode, is_out_of_memory
 from harness.judge.trees import map_tensors, output_tensors, replacing
-from harness.task.loading import Case
 from harness.task.seeds import SeedParts
+from harness.task.task import Case
 
 STUDIES_KEPT = 256
 USUAL_SEEDS, SEEDS_WHEN_FEW = 4, 12

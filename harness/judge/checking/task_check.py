@@ -24,8 +24,8 @@ from harness.judge.messages import CaseReport
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
 from harness.judge.trees import map_tensors, named_tensors, output_tensors
-from harness.task.loading import Case
 from harness.task.seeds import SEED_BITS, SeedParts
+from harness.task.task import Case
 
 FEWEST_DISTINCT = 16  # below this a count of distinct values says nothing
 SEEDS_TRIED = 12  # a small case's answer is zeros, or the last seed's, now and then
@@ -55,7 +55,7 @@ def check_case(code: TaskCode, case: Case) -> CaseReport:
 class _CaseCheck:
     def __init__(self, code: TaskCode, case: Case, report: CaseReport) -> None:
         self._code, self._case, self._report = code, case, report
-        self._largest_seed: int = 2**code.task.habits.seed_bits - 1
+        self._largest_seed: int = 2**code.task.format.seed_bits - 1
 
     def run(self) -> None:
         if changed := differing(self._inputs(1), self._inputs(1)):
@@ -111,7 +111,7 @@ class _CaseCheck:
         if self._case.role == "test" or not inputs or self._report.faults:
             return
         if not any(differing(inputs, self._inputs(self._salted(salt))) for salt in range(2, SEEDS_TRIED)):
-            bits = self._code.task.habits.seed_bits
+            bits = self._code.task.format.seed_bits
             finding = (
                 f"`seed` alone decides the input, so a submission could list all 2^{bits}; draw it from "
                 "torch's, NumPy's or Python's generators, and keep `seed` out of `data`"
@@ -244,7 +244,7 @@ class _CaseCheck:
     def _inputs(self, seed: int) -> dict[str, torch.Tensor]:
         """The input's tensors, without the out-buffers, whose first contents are arbitrary."""
         code = self._code
-        with _filling_empty_tensors() if code.task.habits.has_unused_buffers else nullcontext():
+        with _filling_empty_tensors() if code.task.format.has_unused_buffers else nullcontext():
             staged = self._stage(seed)
         outs = code.tensors_in_role("out_buffers", staged.data)
         names = {name for name, tensor in staged.tensors.items() if any(tensor is out for out in outs)}

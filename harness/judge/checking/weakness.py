@@ -11,7 +11,7 @@ from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import grade
 from harness.judge.task_code import TaskCode
 from harness.judge.trees import map_tensors, output_tensors
-from harness.task.loading import Case
+from harness.task.task import Case
 
 ZEROS_PASS, ANOTHER_PASSES = "zeros pass", "another input's output passes"
 LOWER_PRECISION_PASSES = "lower precision passes"

@@ -56,11 +56,9 @@ def observe_call(
     with worker.turn(building):
         worker.send(call)
         worker.receive(Done, eagerly_s)
-        returned = (
-            None
-            if call.metering == Metering.WHOLE
-            else worker.receive_within(Returned, patience_s, eagerly_s)
-        )
+        is_whole = call.metering == Metering.WHOLE
+        is_late = is_whole and not worker.receive_within(Done, patience_s, eagerly_s)
+        returned = None if is_whole else worker.receive_within(Returned, patience_s, eagerly_s)
     wakings, queued = worker.wakings, returned is not None
 
     with device.reading_worker(worker.memory_fd) as read_worker:
@@ -70,6 +68,8 @@ def observe_call(
             with ExitStack() as awake:
                 wake = partial(awake.enter_context, worker.turn(building))
                 clock.open(gate, inputs, None if returned else wake)
+                if is_late:
+                    worker.receive(Done)
                 returned = returned or worker.receive(Returned, eagerly_s)
             if not clock.has_closed(UNWATCHED_S):
                 with worker.turn(building):

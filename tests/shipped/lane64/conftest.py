@@ -3,8 +3,8 @@ import importlib
 import pytest
 
 from harness.devices.cpu import CpuDevice
+from harness.formats import load_task
 from harness.judge.task_code import open_task_code
-from harness.task.loading import load_task
 from tests.support import REPOSITORY
 
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from harness.task.loading import load_task
+from harness.formats import load_task
 from reference.lane64 import Lane, Machine, run
 from tests.support import REPOSITORY
 

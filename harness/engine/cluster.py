@@ -12,9 +12,8 @@ from typing import Any
 from harness.core.errors import Failure, UsageError
 from harness.core.sources import content_hash
 from harness.core.text import count, first_line
-from harness.evaluator.events import Listener
-from harness.evaluator.local import LocalBackend
-from harness.evaluator.tickets import POLL_S, Batch, JudgeLost
+from harness.engine.local import LocalBackend
+from harness.engine.tickets import POLL_S, Batch, JudgeLost, Observer
 from harness.judge.messages import Work
 from harness.judge.request import RunRequest
 
@@ -34,7 +33,7 @@ class RayBackend:
         self._actors = ray.remote(num_cpus=1, num_gpus=int(on_gpu))(NodeJudge)
         self._slots = 0
 
-    def introduce(self, listener: Listener) -> None:
+    def introduce(self, listener: Observer) -> None:
         unused = "" if self._resource == "GPU" else " (no GPU is used)"
         listener.notify(
             f"Evaluating on a Ray cluster with {count(self._capacity(), self._resource)}{unused}."

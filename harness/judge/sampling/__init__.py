@@ -13,9 +13,9 @@ from harness.core.model import Audit, CaseResult, Conditions, Verdict
 from harness.devices.metering import Metering
 from harness.judge.case_runner import CaseRunner
 from harness.judge.request import Effort
-from harness.judge.timing.launching import Launching, weigh_launching
-from harness.judge.timing.rest import Rest
-from harness.judge.timing.side import Side
+from harness.judge.sampling.launching import Launching, weigh_launching
+from harness.judge.sampling.rest import Rest
+from harness.judge.sampling.side import Side
 from harness.judge.timing.summary import Summary, byte_floor_us, claims_of
 from harness.judge.timing.window import Observation
 from harness.ranking.estimates import median_estimate

@@ -6,12 +6,12 @@ from contextlib import nullcontext, suppress
 
 from harness.core.errors import Failure
 from harness.core.files import NO_ROOM
-from harness.core.model import Run, Verdict
-from harness.evaluator.builds import Builder, hint_if_slow
-from harness.evaluator.judge_process import JudgeDied, JudgeProcess
-from harness.evaluator.record import make_record
-from harness.evaluator.tickets import POLL_S, Batch
-from harness.evaluator.unchanged import imports_stand, machine_fingerprint, setup_hash
+from harness.core.model import Verdict
+from harness.engine.builds import Builder, hint_if_slow
+from harness.engine.judge_process import JudgeDied, JudgeProcess
+from harness.engine.record import make_record
+from harness.engine.reuse import Setup
+from harness.engine.tickets import POLL_S, Batch
 from harness.judge.messages import CaseReport, CheckCase, Evaluate, Outcome, Work
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import full_cache, prune_cache
@@ -22,10 +22,9 @@ from harness.submission.requirements import check_can_run
 
 class LocalSlot:
     def __init__(self, builder: Builder, software: str, stays_warm: bool, on_cluster: bool) -> None:
-        self._software = software
         self.builder, self.device, self._libraries = builder, builder.device, builder.libraries
         self._stays_warm, self._on_cluster = stays_warm, on_cluster
-        self._fingerprint = machine_fingerprint(self.device, self._libraries, on_cluster)
+        self.setup = Setup(self.device, self._libraries, software, on_cluster)
         self._judge: JudgeProcess | None = None
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
@@ -37,13 +36,13 @@ class LocalSlot:
         for request in work.requests:
             with suppress(Failure):
                 self._check_can_run(request)
-                due += [] if self._standing_run(request) else [request]
+                due += [] if self.setup.standing_run(request) else [request]
         return due
 
     def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         # It refuses a wrong --case.
         work.options.select(work.task, self.device.info.kind, with_hidden=isinstance(work, Evaluate))
-        if isinstance(work, Evaluate) and (standing := self._standing_run(work.request)):
+        if isinstance(work, Evaluate) and (standing := self.setup.standing_run(work.request)):
             return standing
         try:
             for request in work.requests:
@@ -61,9 +60,7 @@ class LocalSlot:
         hint_if_slow(work.request, answer.build_s, batch)
         prune_cache(self.builder.cache)
         node = platform.node() if self._on_cluster else None
-        return make_record(
-            work.request, answer, self.builder, self._setup(work.request), self._software, node
-        )
+        return make_record(work.request, answer, self.builder, self.setup, node)
 
     def close(self) -> None:
         if self._judge:
@@ -73,13 +70,6 @@ class LocalSlot:
     def _check_can_run(self, request: RunRequest) -> None:
         self.builder.sandbox.check_meets(request.options.sandbox)
         check_can_run(request.submission, self.device.info, self._libraries)
-
-    def _setup(self, request: RunRequest) -> str:
-        return setup_hash(self._fingerprint, request.task, request.options)
-
-    def _standing_run(self, request: RunRequest) -> Run | None:
-        alike = (run for run in request.earlier if run.setup == self._setup(request))
-        return next((run for run in alike if imports_stand(run, self._software)), None)
 
     def _in_turn(self, work: Work, batch: Batch, more_to_come: bool) -> object:
         has_own_core = self._on_cluster and self.device.info.kind == "cpu"

@@ -9,16 +9,16 @@ from msgspec.structs import replace
 from harness.core.errors import Failure
 from harness.core.model import RECORD_FORMAT, FailureDetails, HiddenFailure, Run, Verdict, is_scorable
 from harness.core.text import printable
-from harness.evaluator.builds import Builder
-from harness.evaluator.unchanged import card_hash
+from harness.engine.builds import Builder
+from harness.engine.reuse import Setup, card_hash
 from harness.judge.messages import Outcome
 from harness.judge.request import RunRequest
 from harness.ranking.estimates import score_estimate
-from harness.task.loading import Case
+from harness.task.task import Case
 
 
 def make_record(
-    request: RunRequest, outcome: Outcome, builder: Builder, setup: str, software: str, node: str | None
+    request: RunRequest, outcome: Outcome, builder: Builder, setup: Setup, node: str | None
 ) -> Run:
     """`node` names the machine of a cluster that holds the log."""
     task, failure, finished, hidden = request.task, outcome.failure, datetime.now(UTC), None
@@ -55,18 +55,19 @@ def make_record(
         usage=outcome.usage,
         weaknesses=outcome.weaknesses,
         # These two verdicts turn on more than a set-up, such as free memory, and cost little to find again.
-        setup="" if verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR) else setup,
+        setup="" if verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR) else setup.hash_for(request),
         failure=_with_file(failure.details, request) if failure else None,
         output=printable(outcome.output),
         log=log if outcome.output else None,
         hidden=hidden,
+        other_timing=builder.device.info.kind == "cuda" and request.timing != task.timing,
         tolerance_used=None if failure else outcome.tolerance_used,
-        imports=replace(outcome.imports, software=software),
+        imports=replace(outcome.imports, software=setup.software),
     )
 
 
 def _is_hidden(outcome: Outcome, cases: Sequence[Case]) -> bool:
-    """The second holds where the task ended its judge, which then told nothing."""
+    """Check the case number too: a crashed judge returns no hidden output."""
     number = outcome.failure.details.case if outcome.failure else None
     return outcome.hidden_output is not None or (number is not None and cases[number].hidden)
 

@@ -13,15 +13,15 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.sources import origins_in
 from harness.core.tracebacks import Place, describe_exit, locate_in_dump
-from harness.evaluator.builds import Builder
-from harness.evaluator.nurseries import STDERR
-from harness.evaluator.tickets import POLL_S, Batch
+from harness.engine.builds import Builder
+from harness.engine.nurseries import STDERR
+from harness.engine.tickets import POLL_S, Batch
 from harness.judge.messages import Progress, Settings, Work
 from harness.judge.task_status import TaskCall, read_call, read_dump
 from harness.judge.worker_process import SHOW_STACK_WAIT_S
 from harness.sandbox.environment import judge_environment
 from harness.sandbox.keeper import Program
-from harness.task.loading import Task
+from harness.task.task import Task
 from harness.worker.protocol import SHOW_STACK_SIGNAL
 
 

@@ -4,7 +4,7 @@ import time
 
 from harness.devices.metering import Metering
 from harness.judge.case_runner import PATIENCE_S, CaseRunner
-from harness.judge.timing.rest import Rest
+from harness.judge.sampling.rest import Rest
 from harness.judge.timing.summary import Summary, summarise_on_cpu, summarise_on_gpu, summarise_queued
 from harness.judge.timing.window import Observation
 

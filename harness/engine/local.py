@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from harness.core.host_memory import host_memory
 from harness.core.machine import Machine
-from harness.evaluator.builds import Builder
-from harness.evaluator.events import Listener
-from harness.evaluator.local_slot import LocalSlot
-from harness.evaluator.nurseries import Nurseries
-from harness.evaluator.tickets import Batch
-from harness.evaluator.unchanged import software_hash
+from harness.engine.builds import Builder
+from harness.engine.local_slot import LocalSlot
+from harness.engine.nurseries import Nurseries
+from harness.engine.reuse import software_hash
+from harness.engine.tickets import Batch, Observer
 from harness.judge.messages import Work
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import open_cache
@@ -65,10 +64,7 @@ class LocalBackend:
                 ]
             return self._slots
 
-    def has_gpu(self) -> bool:
-        return self.slots()[0].device.info.kind == "cuda"
-
-    def introduce(self, listener: Listener) -> None:
+    def introduce(self, listener: Observer) -> None:
         listener.started([slot.device.info for slot in self.slots()])
 
     def device_names(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from harness.devices.metering import Metering
 from harness.judge.case_runner import PATIENCE_S
-from harness.judge.timing.side import MOST_MISSES, Side
+from harness.judge.sampling.side import MOST_MISSES, Side
 from harness.judge.timing.summary import Summary
 
 CALLS_IN_A_LOOP = 5

@@ -11,13 +11,12 @@ from msgspec import structs
 
 from harness import api
 from harness.core.machine import DeviceChoice
-from harness.evaluator.builds import LEAST_BACKLOG, Builder
-from harness.evaluator.nurseries import Nurseries
-from harness.evaluator.tickets import Batch
+from harness.engine.builds import LEAST_BACKLOG, Builder
+from harness.engine.nurseries import Nurseries
+from harness.engine.tickets import Batch
+from harness.formats import load_task
 from harness.judge.request import Options, RunRequest
 from harness.submission.files import submission_from_text
-from harness.task.kernelbench import Rules, load_problem
-from harness.task.loading import load_task
 from harness.workspace.privacy import sandbox_for
 from tests.support import REPOSITORY, kernel, make_run
 
@@ -105,7 +104,7 @@ def test_a_call_on_real_tensors_finds_each_kernel_and_no_choice_of_the_autotuner
 
 def test_a_model_takes_no_memory_and_sees_a_card(rehearse, tmp_path_factory):
     (problem := tmp_path_factory.mktemp("problem") / "1_Wide.py").write_text(PROBLEM)
-    cache = rehearse(load_problem(problem, Rules()), SAYS_WHEN_IT_COMPILES + ANSWER)
+    cache = rehearse(load_task(problem), SAYS_WHEN_IT_COMPILES + ANSWER)
     assert len(list(cache.glob("*/luma.cubin"))) == 2
 
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from harness.core.errors import UsageError
-from harness.evaluator import engine
+from harness.engine import engine
+from harness.engine.tickets import JudgeLost
 from harness.evaluator.events import Listener
-from harness.evaluator.tickets import JudgeLost
 from tests.support import wait_until
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from harness.core.errors import Failure
 from harness.core.machine import DeviceChoice
-from harness.evaluator.nurseries import Nurseries
-from harness.evaluator.tickets import POLL_S, Batch
+from harness.engine.nurseries import Nurseries
+from harness.engine.tickets import POLL_S, Batch
 from harness.judge.messages import Progress
 from harness.judge.request import RunRequest
 from harness.judge.worker_process import WorkerProcess

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine, check_device_option
-from harness.evaluator.events import Listener
-from harness.evaluator.local import LocalBackend
-from harness.evaluator.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Slot, Ticket
+from harness.core.model import Run
+from harness.engine.local import LocalBackend
+from harness.engine.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Observer, Slot, Ticket
 from harness.judge.messages import Notice, Progress, Work
 from harness.judge.request import RunRequest
 from harness.workspace.folder import Workspace
@@ -62,19 +62,25 @@ class Engine:
                         self.device, self._stays_warm, for_many, workspace=self._workspace
                     )
                 else:
-                    from harness.evaluator.cluster import RayBackend
+                    from harness.engine.cluster import RayBackend
 
                     self._backend = RayBackend(self._ray, self.device)
                 self._builders = ThreadPoolExecutor(self._backend.builds_at_once, "harness-build")
             return self._backend
 
-    def machine(self) -> Machine | None:
+    def machine(self, device_option: str | None = None) -> Machine | None:
         """None for a cluster, whose nodes are not known ahead."""
-        backend = self.start(for_many=True)
-        return backend.survey(self.device) if isinstance(backend, LocalBackend) else None
+        backend = self.start()
+        return backend.survey(device_option or self.device) if isinstance(backend, LocalBackend) else None
+
+    def standing_run(self, request: RunRequest) -> Run | None:
+        """The stored run that would answer the request. On a cluster, only the node can tell."""
+        backend = self.start()
+        slots = backend.slots() if isinstance(backend, LocalBackend) and request.earlier else []
+        return next(filter(None, (slot.setup.standing_run(request) for slot in slots)), None)
 
     def run(
-        self, works: Iterable[Work], listener: Listener, turn: int = 0
+        self, works: Iterable[Work], listener: Observer, turn: int = 0
     ) -> Generator[tuple[int, Any], None, None]:
         """Each work's place in the list and its answer, as they finish. The list is read as far as needed."""
         batch, works = Batch(turn), iter(works)
@@ -203,7 +209,7 @@ def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
     return next((ticket for ticket in own if last and _share_a_task(ticket, last)), first)
 
 
-def _hear(batch: Batch, listener: Listener, unanswered: int) -> Finished:
+def _hear(batch: Batch, listener: Observer, unanswered: int) -> Finished:
     latest = Progress("", f"{unanswered:,} left")
     while True:
         try:

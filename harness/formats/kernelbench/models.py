@@ -11,9 +11,9 @@ from torch.utils._pytree import tree_leaves
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
-from harness.worker.protocol import Kernel
+from harness.task.task import Kernel
 
-SEED = 42  # theirs. No weights are copied: an answer must draw them as the problem does
+SEED = 42  # as in their evaluator. No weights are copied: an answer must draw them as the problem does
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _NEEDED = ("Model", "get_inputs", "get_init_inputs")
 MOST_COPIED_BYTES = 2**28  # of weights. A larger model's copies share theirs, and so must not change them
@@ -29,14 +29,15 @@ class Problem:
         self._unused_model: Any = None  # the judge calls only copies of it
         self._device = torch.device("cpu")
 
-    def build_reference(self, device: torch.device) -> None:
+    def build_reference(self, device: torch.device | str) -> None:
+        device = torch.device(device)
         if self._unused_model is None:
             with torch.device("cpu"):
                 self._unused_model, self._device = self._built(self._module.Model, device), device
 
-    def new_reference(self, device: torch.device) -> Kernel:
+    def new_reference(self, device: torch.device | str) -> Kernel:
         """The model as it was made, with state of its own."""
-        self.build_reference(device)
+        self.build_reference(device := torch.device(device))
         try:
             return _as_kernel(_copied(self._unused_model, device))
         except Exception:  # it holds a module, a scripted function or a lazy layer. Making it again is slower
@@ -64,8 +65,8 @@ class Problem:
             raise Failure(Verdict.BUILD_ERROR, "defines no ModelNew; add `class ModelNew(nn.Module):`")
         return found  # type: ignore[no-any-return]
 
-    def built(self, model_class: Callable[..., Any], device: torch.device) -> Kernel:
-        return _as_kernel(self._built(model_class, device))
+    def built(self, model_class: Callable[..., Any], device: torch.device | str) -> Kernel:
+        return _as_kernel(self._built(model_class, torch.device(device)))
 
     def _built(self, model_class: Callable[..., Any], device: torch.device) -> Any:
         """As theirs: made on the CPU, cast, and left in train mode."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from harness.evaluator.events import Listener
+from harness.core.model import DeviceInfo
 from harness.judge.messages import Notice, Progress, Work
 from harness.judge.request import RunRequest
 
@@ -19,6 +19,16 @@ class Cancelled(Exception):
 
 class JudgeLost(Exception):
     """Through no fault of the work, which can go to another judge. The message is for when it cannot."""
+
+
+class Observer(Protocol):
+    """The part of a `Listener` that the engine talks to."""
+
+    def notify(self, message: str) -> None: ...
+
+    def started(self, devices: Sequence[DeviceInfo]) -> None: ...
+
+    def progress(self, submission: str, step: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,7 @@ class Slot(Protocol):
 class Backend(Protocol):
     builds_at_once: int
 
-    def introduce(self, listener: Listener) -> None:
+    def introduce(self, listener: Observer) -> None:
         """Wait until it is up, and say what it has."""
 
     def device_names(self) -> list[str]:

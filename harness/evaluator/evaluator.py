@@ -1,0 +1,268 @@
+"""The road's steps: a selection is prepared, judged unless a stored run stands in, and appended."""
+
+import getpass
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
+
+from harness.core.errors import UsageError
+from harness.core.machine import Machine
+from harness.core.model import Run
+from harness.engine.engine import Engine
+from harness.engine.nurseries import Nurseries
+from harness.evaluator.comparison import MOST_SIDES, compare_stored
+from harness.evaluator.events import Listener
+from harness.evaluator.leaderboard import LeaderboardWriter
+from harness.judge.messages import (
+    CaseReport,
+    CheckCase,
+    Compare,
+    Describe,
+    Description,
+    Evaluate,
+    Race,
+    Turns,
+    Work,
+)
+from harness.judge.request import Options, RunRequest
+from harness.ranking.ratios import Comparison
+from harness.sandbox.builds import open_cache
+from harness.submission.files import Submission
+from harness.task.task import Case, Task
+from harness.workspace.entering import checked_author
+from harness.workspace.folder import Workspace
+from harness.workspace.names import NamedSubmission
+from harness.workspace.privacy import sandbox_for
+from harness.workspace.selection import Selection
+from harness.workspace.standings import Standings
+from harness.workspace.store import Store
+
+if TYPE_CHECKING:
+    from harness.probes.session import Session
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """What is done with earlier runs, and with the new ones."""
+
+    record: bool = True
+    pass_over_unchanged: bool = False
+    builds_on_last_version: bool = False
+    elsewhere: Store | None = None  # takes the runs, without their sources, in place of a workspace
+
+
+UNRECORDED = Keeping(record=False)
+
+
+class Prepared(NamedTuple):
+    request: RunRequest
+    home: Standings | None  # the workspace that its run is entered in
+    elsewhere: Store | None
+
+
+class Evaluator:
+    """Safe to use from many threads. It starts no process until `start` or its first work."""
+
+    def __init__(
+        self,
+        workspace: Workspace | None,
+        notify: Callable[[str], None],
+        device: str = "auto",
+        ray: str | None = None,
+        stays_warm: bool = False,
+    ) -> None:
+        self.workspace, self._notify = workspace, notify
+        self.standings = Standings(workspace, notify) if workspace else None
+        self._leaderboard = LeaderboardWriter(self.standings, notify) if self.standings else None
+        self._engine = Engine(device, ray, stays_warm, workspace)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self, for_many: bool = False) -> None:
+        self._engine.start(for_many)
+
+    def close(self) -> None:
+        """Returns when every process that it started is gone, and leaderboard.yaml is current."""
+        self._engine.close()
+        if self._leaderboard:
+            self._leaderboard.write()
+
+    def machine(self, device_option: str | None = None) -> Machine | None:
+        """None for a cluster."""
+        return self._engine.machine(device_option)
+
+    def device_names(self) -> list[str]:
+        return self._engine.start().device_names()
+
+    def builds_at_once(self) -> int:
+        return self._engine.start().builds_at_once
+
+    def under_rules(self, options: Options) -> Options:
+        return replace(options, sandbox=self.workspace.competition().sandbox) if self.workspace else options
+
+    # The steps. The server takes them one by one, in several threads.
+
+    def prepare(self, selection: Selection, options: Options, keeping: Keeping) -> Prepared:
+        """Read its files, and find who sent it, when, and which stored runs might stand in."""
+        home = self.standings if keeping.record and not selection.unrecorded else None
+        task, submission, earlier = selection.task, selection.load(), selection.earlier
+        author, sent = _provenance(selection, submission, home)
+        if home and keeping.pass_over_unchanged:
+            earlier = _last_runs(home.entries.ledger.runs_of_entry(task.name, submission.name), sent)
+        if selection.baseline:
+            options = replace(options, examines_task=True, checks_values=selection.baseline.is_checked)
+        lineage = str(selection.file.absolute()) if keeping.builds_on_last_version else None
+        request = RunRequest(
+            task, submission, options, author, sent, earlier, bool(selection.earlier), lineage
+        )
+        return Prepared(request, home, keeping.elsewhere)
+
+    def standing_run(self, prepared: Prepared) -> Run | None:
+        """The stored run that `judge` would answer with, if that can be known ahead."""
+        return self._engine.standing_run(prepared.request)
+
+    def judge(
+        self, prepared: Iterable[Prepared], listener: Listener, turn: int = 0
+    ) -> Generator[tuple[int, Run], None, None]:
+        """Each run with its place in the list, as they finish. A lower `turn` goes before other callers."""
+        return self._engine.run((Evaluate(each.request) for each in prepared), listener, turn)
+
+    def append(self, prepared: Prepared, run: Run, listener: Listener) -> Run:
+        """Returns the run as it was stored, which is under another name if someone else has its own."""
+        home = prepared.home
+        if not (store := home.store if home else prepared.elsewhere):
+            return run
+        with store.lock():
+            run = home.entries.under_own_name(run, listener.notify) if home else run
+            store.add(run, prepared.request.submission.sources if home else ())
+        if home:
+            home.entries.ledger.caught_up()
+        return run
+
+    # The whole road, and the shorter ones that record nothing
+
+    def evaluate(
+        self, selections: Iterable[Selection], options: Options, keeping: Keeping, listener: Listener
+    ) -> Generator[tuple[int, Run], None, None]:
+        """As `judge`, but each run is stored before the listener hears of it."""
+        options, leaderboard = self.under_rules(options), self._leaderboard if keeping.record else None
+        if self.standings and keeping.record:
+            self.standings.store.check_writable("give --no-record")
+            self.standings.entries.ledger.caught_up()
+        unanswered: dict[int, Prepared] = {}
+        told: set[str] = set()
+
+        def each_prepared() -> Iterator[Prepared]:
+            for place, selection in enumerate(selections):
+                if keeping.record and selection.unrecorded and selection.unrecorded not in told:
+                    told.add(selection.unrecorded)
+                    listener.notify(selection.unrecorded)
+                unanswered[place] = self.prepare(selection, options, keeping)
+                yield unanswered[place]
+
+        with (
+            leaderboard.evaluation() if leaderboard else nullcontext(),
+            closing(self.judge(each_prepared(), listener)) as runs,
+        ):
+            for place, run in runs:
+                prepared = unanswered.pop(place)
+                is_new = run not in prepared.request.earlier
+                try:
+                    run = self.append(prepared, run, listener) if is_new else run
+                    if is_new and prepared.home and leaderboard:
+                        leaderboard.has_new_runs = True
+                        for note in prepared.home.notes_on(run):
+                            listener.notify(note)
+                finally:
+                    listener.finished(run, not is_new)  # shown even when the disk is full
+                yield place, run
+
+    def evaluate_all(
+        self, selections: Sequence[Selection], options: Options, keeping: Keeping, listener: Listener
+    ) -> list[Run]:
+        """The runs are in the order of the selections."""
+        listener.selected(selections)
+        return [run for _, run in sorted(dict(self.evaluate(selections, options, keeping, listener)).items())]
+
+    def try_out(
+        self, selections: Iterable[Selection], options: Options, listener: Listener
+    ) -> Generator[tuple[int, Run], None, None]:
+        """As `judge`. The listener hears of progress, and not of the runs."""
+        options = self.under_rules(options)
+        return self.judge((self.prepare(each, options, UNRECORDED) for each in selections), listener)
+
+    def compare(
+        self, sides: Sequence[NamedSubmission], options: Options, listener: Listener
+    ) -> list[Comparison]:
+        """Each after the first, against the first. With no GPU and no `--device`, from the records."""
+        if not 2 <= len(sides) <= MOST_SIDES:
+            raise UsageError(f"expected 2 to {MOST_SIDES} submissions to compare, got {len(sides)}")
+        requests = self._requests([side.selection() for side in sides], options)
+        machine = self.machine() if self._engine.device == "auto" else None
+        if machine and machine.devices[0].info.kind == "cpu":
+            return compare_stored(sides, requests, listener)
+        return cast(list[Comparison], self._only_answer(Compare(requests), listener))
+
+    def race(self, sides: Sequence[Selection], options: Options, listener: Listener) -> Turns:
+        """Time them in turns. A failure that is no one side's is raised."""
+        return cast(Turns, self._only_answer(Race(self._requests(sides, options)), listener))
+
+    def check_cases(
+        self, task: Task, cases: Sequence[Case], listener: Listener
+    ) -> Iterator[tuple[int, CaseReport]]:
+        return self._engine.run((CheckCase(task, case) for case in cases), listener)
+
+    def describe(self, task: Task, options: Options, listener: Listener) -> Description:
+        return cast(Description, self._only_answer(Describe(task, options), listener))
+
+    @contextmanager
+    def probing(self, selection: Selection, options: Options) -> Iterator["Session"]:
+        """For `inspect`, `profile` and `sanitize`, which need no judge."""
+        from harness.probes.session import open_session  # late, to keep other commands quick
+
+        (request,), sandbox = self._requests([selection], options), sandbox_for(self.workspace, open_cache())
+        with closing(Nurseries()) as nurseries:
+            root, machine = nurseries.root(), nurseries.survey(self._engine.device)
+            with open_session(root, sandbox, machine, request, self._notify) as session:
+                yield session
+
+    def _only_answer(self, work: Work, listener: Listener) -> object:
+        ((_, answer),) = self._engine.run([work], listener)
+        return answer
+
+    def _requests(self, selections: Sequence[Selection], options: Options) -> tuple[RunRequest, ...]:
+        options = self.under_rules(options)
+        return tuple(self.prepare(each, options, UNRECORDED).request for each in selections)
+
+
+def _provenance(selection: Selection, submission: Submission, home: Standings | None) -> tuple[str, datetime]:
+    """Who sent it, and when. An entry's own file keeps its author, and until it is edited, its time."""
+    last = home.entries.ledger.last_sent(selection.task.name, submission.name) if home else None
+    file = home and home.workspace.submission_named(selection.task.name, submission.name)
+    if selection.author:
+        author = checked_author(selection.author)
+    else:
+        author = last.author if last and file else login_name()
+    is_same = last and (last.author, last.source_hash) == (author, submission.source_hash)
+    return author, selection.sent or (last.sent if last and is_same else datetime.now(UTC))
+
+
+def _last_runs(of_entry: Sequence[Run], sent: datetime) -> tuple[Run, ...]:
+    """Of one sending: its last telling run for each device model and method. An older one no longer
+    decides its place on the board."""
+    telling = (run for run in of_entry if run.sent_at == sent and (run.setup or run.counts))
+    last = {(run.device.name, run.device.method): run for run in telling}
+    return tuple(run for run in last.values() if run.setup)
+
+
+def login_name() -> str:
+    try:
+        return checked_author(getpass.getuser())
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
