@@ -1,4 +1,4 @@
-"""Each submission's own build folder, kept between runs only when its last run ended in good order."""
+"""Each submission's own build folder, kept between runs only if its last run ended cleanly."""
 
 import fcntl
 import itertools
@@ -22,7 +22,7 @@ from harness.sandbox.namespaces import SHARED_MEMORY
 
 KEPT_BUILDS = 200
 LOCKS_FILE = ".locks"
-_LOCK_FOR_DESCRIPTOR = 37  # F_OFD_SETLK, which conda's Python lacks. Unlike lockf's, it excludes threads too
+_LOCK_FOR_DESCRIPTOR = 37  # F_OFD_SETLK, missing in conda's Python. Unlike lockf, it also excludes threads
 _SAFE_FOR_BUILDS = re.compile(r"[\w/.+@=-]+", re.ASCII)  # torch's builders do not quote their paths
 
 
@@ -53,7 +53,7 @@ class BuildFolder:
         return self.root / "log.txt"
 
     def open(self) -> None:
-        """A build that was cut short may have left locks or torn files, so it starts again from nothing."""
+        """Start empty unless marked reusable: an interrupted build may leave locks or partial files."""
         try:
             (self.root / "reusable").unlink()
         except FileNotFoundError:
@@ -70,7 +70,7 @@ class BuildFolder:
 
     @contextmanager
     def forgetting(self) -> Iterator[None]:
-        """In place of `open` and `close`. Afterwards it is as it was before, whatever a worker has left."""
+        """Use instead of `open` and `close`. Restores the folder on exit, dropping all the worker wrote."""
         self.open()
         before = BuildFolder(self.root / "before")
         before.root.mkdir()
@@ -91,8 +91,8 @@ class BuildFolder:
             self.close(reusable=self.work.exists())
 
     def take_over(self, spare: "BuildFolder") -> None:
-        """For a worker that was started in `spare`. It may write only in those very directories, so they move
-        here, and what this folder holds moves into them."""
+        """Adopt a worker that was started in `spare`. Its sandbox lets it write only to those directories, so
+        move this folder's files into them, then rename them to this folder's paths."""
         for entry in self.work.iterdir():
             shutil.rmtree(spare.work / entry.name, ignore_errors=True)
             entry.rename(spare.work / entry.name)
@@ -108,7 +108,7 @@ class BuildFolder:
 
     def keep_only(self, *caches: str) -> None:
         for name in caches:
-            with suppress(OSError):  # it may have built nothing
+            with suppress(OSError):  # the worker may have built nothing
                 (self.work / name).rename(self.root / name)
         _discard(self.work)
         self.work.mkdir(parents=True)
@@ -119,7 +119,7 @@ class BuildFolder:
 
 @contextmanager
 def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
-    """A source that runs twice at once gets a second folder."""
+    """Lock a build folder for `key`. Concurrent runs of the same source each get their own."""
     for copy in itertools.count():
         root = cache / f"{key}-{copy}"
         if lock := _try_lock(root):
@@ -129,7 +129,7 @@ def claim_folder(cache: Path, key: str) -> Iterator[BuildFolder]:
 
 
 def _try_lock(folder: Path) -> BinaryIO | None:
-    """Held until the file is closed, or None if it is taken.
+    """Lock `folder` until the returned file is closed. None if it is already locked.
 
     The lock is a byte of a file in the cache, so it also holds between machines that share a home folder.
     """
@@ -186,7 +186,7 @@ def _made(cache: Path) -> Path:
 
 
 def _has_locks(cache: Path) -> bool:
-    """Lustre and NFS can be mounted without them."""
+    """Lustre and NFS can be mounted without file locks."""
     try:
         if lock := _try_lock(cache / "trial"):
             lock.close()
@@ -214,7 +214,7 @@ def _last_used(entry: os.DirEntry[str]) -> float:
 
 
 def _discard(folder: Path) -> None:
-    """Moved aside first, since a worker that is being killed may still write there."""
+    """Rename the folder before deleting it, since a worker that is being killed may still write there."""
     if os.path.lexists(folder):
         aside = Path(tempfile.mkdtemp(prefix="discarded-", dir=folder.parent))
         folder.replace(aside)
@@ -224,6 +224,6 @@ def _discard(folder: Path) -> None:
 def _delete(folder: str | Path) -> None:
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder):  # a worker can leave folders that are closed, or nested too deep for Python
+    if os.path.lexists(folder):  # a worker can leave unreadable folders, or ones too deep for rmtree
         for command in (("chmod", "-R", "u+rwx"), ("rm", "-rf")):
             subprocess.run([*command, folder], stderr=subprocess.DEVNULL)

@@ -1,4 +1,4 @@
-"""A process that a nursery forked, as seen by the one that ordered it. Its keeper answers for it."""
+"""A handle on a process that a nursery forked. Its keeper reports its exit, and kills it on request."""
 
 import contextlib
 import select
@@ -9,7 +9,7 @@ import psutil
 
 from harness.sandbox.keeper import EXIT_CODE, LOG_IS_WHOLE, PIDS
 
-EXIT_WAIT_S = 10.0  # for the driver to take a large context down
+EXIT_WAIT_S = 10.0  # time for the driver to destroy a large CUDA context
 
 
 class Child:
@@ -26,23 +26,23 @@ class Child:
         return bool(ending.poll(1000 * within_s))
 
     def exit_code(self, within_s: float = EXIT_WAIT_S) -> int | None:
-        """Negative for a signal. None if it still runs, or its keeper was killed."""
+        """Negative for a signal. None if the process is still running, or its keeper was killed."""
         with contextlib.suppress(OSError):
             if self.has_ended(within_s) and (message := self.lifeline.recv(EXIT_CODE.size, socket.MSG_PEEK)):
                 return int(EXIT_CODE.unpack(message)[0])
         return None
 
     def kill(self) -> None:
-        """Returns when it and all that it started have been sent SIGKILL, and its log is whole."""
+        """Return once the process and its descendants have been sent SIGKILL and the log is complete."""
         self._end(LOG_IS_WHOLE)
 
     def close(self) -> None:
-        """Returns when they are gone."""
+        """Kill the process and its descendants, and wait until they have exited."""
         if self.lifeline.fileno() < 0:
             return
         self._end(b"")
         self.lifeline.close()
-        with contextlib.suppress(psutil.Error):  # the keeper lets go of the lifeline just before it ends
+        with contextlib.suppress(psutil.Error):  # the keeper closes the lifeline just before it exits
             deadline = time.monotonic() + EXIT_WAIT_S
             while self.keeper.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.001)

@@ -1,4 +1,4 @@
-"""Turns on a device. The locks are abstract socket names: shared by all users, and freed by any death."""
+"""Device locks, as abstract socket names: all users share them, and they are freed if the holder dies."""
 
 import errno
 import socket
@@ -37,6 +37,6 @@ def take_turn(
             pause(POLL_S)
         return claim
 
-    # Whoever waits holds this, so that a long list of submissions cannot take every turn.
+    # The next in line holds this lock, so a long list of submissions cannot starve other evaluations.
     with wait_for(f"{device.identity}/next"):
         return wait_for(device.identity)

@@ -36,11 +36,11 @@ class Sandbox:
             raise Failure(Verdict.SKIPPED, f"{problem}. {remedy(self.level)}", stage="machine")
 
     def program(self, function: str, folder: BuildFolder, *arguments: object) -> Program:
-        """The function gets the folder and this sandbox first, and must confine itself."""
+        """`function` is called with `folder`, this sandbox and `arguments`, and must confine itself."""
         return Program(function, (folder, self, *arguments), apart=self.level == Level.FULL)
 
     def confine(self, own: Sequence[Path], for_tool: bool = False, keep_capabilities: bool = False) -> None:
-        """While this process has one thread."""
+        """Call before starting any thread: Landlock and seccomp do not bind other existing threads."""
         is_full, shared = self.level == Level.FULL, namespaces.SHARED_MEMORY
         if is_full:
             hidden = (path for path in self.readable.private if not own[0].is_relative_to(path))

@@ -31,8 +31,8 @@ _PASSED_ON = (
 _FOR_LIBRARIES = ("THUNDERKITTENS_ROOT", "HELION_AUTOTUNE_EFFORT", "FLASHINFER_CUBIN_DIR")
 _TRITON_TOOL = re.compile(r"TRITON_\w+_PATH")  # NVIDIA's images ship Triton without its own tools
 
-# Workers never get these. In the judge, the first two would change the reference's arithmetic, and the
-# others would make the clock's streams wait for each other.
+# Workers never get these either. In the judge, the TF32 variables would change the reference's arithmetic,
+# and the CUDA ones would make the clock's streams wait for each other.
 _NOT_FOR_THE_JUDGE = (
     *("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "NVIDIA_TF32_OVERRIDE"),
     *("CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"),
@@ -41,13 +41,13 @@ _SET_BY_THE_HARNESS = ("PATH", "PYTHONPATH", "USER", "CUDA_VISIBLE_DEVICES", "TR
 
 
 def passed_settings() -> dict[str, str]:
-    """Those of the caller's environment variables that workers get as they are."""
+    """The caller's environment variables that workers inherit unchanged."""
     names = (name for name in sorted(os.environ) if name in _PASSED_ON or _TRITON_TOOL.fullmatch(name))
     return {name: os.environ[name] for name in names} | library_settings()
 
 
 def library_settings() -> dict[str, str]:
-    """Those that are for a submission's libraries: a few well-known ones, and any that the user names."""
+    """Environment variables for a submission's libraries: well-known ones, and any that the user names."""
     return {
         name: os.environ[name] for name in sorted({*_FOR_LIBRARIES, *_named_by_user()}) if name in os.environ
     }
@@ -81,14 +81,14 @@ def nursery_environment() -> dict[str, str]:
 
 
 def judge_environment() -> dict[str, str]:
-    """The task's code is trusted, so it has the caller's settings."""
+    """The task's code is trusted, so the judge inherits the caller's environment."""
     return {
         name: value for name, value in os.environ.items() if name not in _NOT_FOR_THE_JUDGE
     } | _tool_settings()
 
 
 def _tool_settings() -> dict[str, str]:
-    """So that load_inline and a plain `nvcc` both find the one that we found."""
+    """Set PATH and CUDA_HOME so that load_inline and a plain `nvcc` both use the nvcc that we found."""
     if not (nvcc := find_nvcc()):
         return {"PATH": tool_path()}
     programs = Path(nvcc).absolute().parent
@@ -96,12 +96,12 @@ def _tool_settings() -> dict[str, str]:
 
 
 def folder_environment(build: Path, temp: Path) -> dict[str, str]:
-    """What each worker adds: every cache lies in its own folder."""
+    """Per-worker variables, which put every cache in the worker's own build folder."""
     return {
         "HOME": str(build),
         "TMPDIR": str(temp),
         "TORCH_EXTENSIONS_DIR": str(build / "extensions"),
         "TORCHINDUCTOR_CACHE_DIR": str(build / "inductor"),
         "TRITON_CACHE_DIR": str(build / "triton"),
-        "CUDA_CACHE_PATH": "/proc/self/cwd/.nv",  # read when CUDA starts, after which the folder is renamed
+        "CUDA_CACHE_PATH": "/proc/self/cwd/.nv",  # via cwd, as the folder is renamed after CUDA reads this
     }

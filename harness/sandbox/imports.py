@@ -1,7 +1,7 @@
 """What a submission imports from outside its own folder, and whether any of that has changed since.
 
-The worker notes each package as it is looked for, so the list survives a crash or a failed import. A worker
-that lies can only make a stored run of its own source stand for longer.
+The worker logs each package before importing it, so the list survives a crash or a failed import. A worker
+that lies can only keep a cached run of its own source in use for longer.
 """
 
 import importlib.util
@@ -33,7 +33,7 @@ _NOTE = msgspec.json.Decoder(tuple[str, list[str]])
 
 
 class ImportNotes:
-    """In the worker. As a finder in `sys.meta_path` it hears of each import, and finds nothing itself."""
+    """Logs the worker's imports. As a finder in `sys.meta_path` it sees each import, and resolves none."""
 
     def __init__(self, folder: BuildFolder) -> None:
         self._own = folder.root
@@ -58,12 +58,12 @@ class ImportNotes:
         is_own = any(Path(place).absolute().is_relative_to(self._own) for place in places)
         if not is_own and (note := json.dumps((package, places)).encode()) not in self._noted:
             self._noted.add(note)
-            with suppress(OSError):  # the submission may have closed it
+            with suppress(OSError):  # the submission may have closed the descriptor
                 os.write(self._fd, note + b"\n")
 
 
 def read_imports(folder: BuildFolder, started_ns: int) -> Imports:
-    """Once the worker has ended. A file that changed after `started_ns` may not be the one that it ran."""
+    """Call after the worker exits. A file changed since `started_ns` may differ from what it imported."""
     try:  # the worker may have left a pipe or a link there
         with os.fdopen(os.open(folder.temp / NOTES_FILE, os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
             content = file.read(MAX_NOTES_BYTES) or b""
@@ -83,7 +83,7 @@ def are_unchanged(imports: Imports) -> bool:
 
 
 def keep_with_builds(folder: BuildFolder, imports: Imports) -> None:
-    with suppress(OSError):  # a full disk has its own verdict
+    with suppress(OSError):  # a full disk is reported elsewhere
         (folder.root / LAST_IMPORTS_FILE).write_bytes(msgspec.json.encode(imports))
 
 
@@ -97,14 +97,14 @@ def built_with_other_imports(folder: BuildFolder) -> bool:
 
 
 def usual_places(package: str) -> list[str]:
-    """Where this process would find it. Nothing is imported."""
+    """The paths that this process would import `package` from. Nothing is imported."""
     with suppress(ImportError, ValueError):
         return _places_of(importlib.util.find_spec(package))
     return []
 
 
 def files_hash(places: Iterable[str], started_ns: int | None = None) -> str:
-    """Of each file's name, size and date. Empty if there are too many, or one is newer than `started_ns`."""
+    """Hash the files' names, sizes and mtimes. Empty if too many, or if any changed since `started_ns`."""
     files = list(itertools.islice((file for place in places for file in _files_at(place)), MOST_FILES))
     during_the_run = range(started_ns, time.time_ns()) if started_ns else range(0)
     if len(files) == MOST_FILES or any(changed_ns in during_the_run for *_, changed_ns in files):
@@ -113,7 +113,7 @@ def files_hash(places: Iterable[str], started_ns: int | None = None) -> str:
 
 
 def _files_of(packages: Sequence[str], places: Sequence[str], started_ns: int | None = None) -> str:
-    """A package counts whole, since it may build from its own headers. So does a folder that users name."""
+    """Hash whole packages, since they may build from their own headers, and folders that users name."""
     found = itertools.chain(*map(usual_places, packages), places, map(str, named_folders()))
     return files_hash(dict.fromkeys(found), started_ns)
 
@@ -127,7 +127,7 @@ def _places_of(spec: ModuleSpec | None) -> list[str]:
 
 
 def _files_at(place: str) -> Iterator[tuple[str, int, int]]:
-    """It takes text, since Path objects are slow."""
+    """Yield the path, size and mtime of each file under `place`. Uses str, since Path objects are slow."""
     unread, seen = [place], set()
     while unread:
         with suppress(OSError, ValueError):

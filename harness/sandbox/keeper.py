@@ -1,7 +1,7 @@
 """The parent of each process that a nursery forks. It runs no task's or submission's code.
 
-It adopts whatever its child leaves behind, keeps the log within bounds, and kills all its descendants when
-the other end of the lifeline closes, which `kill -9` does too.
+It adopts its child's orphans, caps the log's size, and kills all its descendants when the lifeline closes.
+The lifeline is a socket to the process that asked for the child, so it closes even on `kill -9`.
 """
 
 import contextlib
@@ -19,15 +19,15 @@ import psutil
 from harness.sandbox.linux import adopt_orphans, die_with_parent
 from harness.sandbox.namespaces import set_children_apart
 
-PIDS = struct.Struct("=iii")  # the lifeline's first message: keeper, child, and its namespace's first process
-EXIT_CODE = struct.Struct("=i")  # its second: how the child ended
-LOG_IS_WHOLE = b"."  # its last
+PIDS = struct.Struct("=iii")  # first lifeline message: PIDs of keeper, child, and its namespace's init
+EXIT_CODE = struct.Struct("=i")  # second message: the child's exit code
+LOG_IS_WHOLE = b"."  # last message
 LOG_END_BYTES = 256 * 2**10  # kept from each end of the output
 POLL_S = 0.02
 
 
 class Program(NamedTuple):
-    """Named and not imported, so that whoever orders it need not load torch."""
+    """A function to run in a forked process. Given by name, so that the caller need not import torch."""
 
     function: str  # as module:name
     arguments: tuple[object, ...] = ()
@@ -54,7 +54,7 @@ class CappedLog:
         self._write(self._tail)
 
     def _write(self, content: bytes) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs the log, not the clean-up
+        with contextlib.suppress(OSError):  # a full disk may lose the log, but must not stop the clean-up
             os.write(self._fd, content)
 
 
@@ -99,11 +99,11 @@ def _watch(child: int, first: int, lifeline: socket.socket, output: int, log: Ca
                 if pid == child:
                     lifeline.send(EXIT_CODE.pack(os.waitstatus_to_exitcode(status)))
     except ConnectionError:
-        pass  # whoever ordered it is gone
+        pass  # the process that asked for the child is gone
     finally:
         _kill_descendants()
         if select.select([output], [], [], 0)[0]:
-            log.add(os.read(output, LOG_END_BYTES))  # more than the pipe holds
+            log.add(os.read(output, LOG_END_BYTES))  # one read empties the pipe, which holds less than this
         log.finish()
         with contextlib.suppress(ConnectionError):
             lifeline.send(LOG_IS_WHOLE)
@@ -125,7 +125,7 @@ def _kill_descendants() -> None:
 
 
 def _outlive_descendants() -> None:
-    """Until there is no child left to wait for: one that forked meanwhile is adopted and found next time."""
+    """Kill and reap until no child is left. A process forked meanwhile is adopted and killed next."""
     with contextlib.suppress(ChildProcessError):
         while True:
             if not _reap():

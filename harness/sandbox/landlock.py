@@ -23,7 +23,7 @@ _MAKE_DEVICE = 1 << 6 | 1 << 11
 _REFER, _TRUNCATE = 1 << 13, 1 << 14
 _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
-# The Landlock version that brought each. Version 1 cannot allow a move between folders, which builds need.
+# The Landlock version that added each feature. Version 1 forbids moves between folders, which builds need.
 FILES_SINCE, TRUNCATE_SINCE, SCOPES_SINCE = 2, 3, 6
 
 
@@ -55,14 +55,14 @@ def confine(own_folders: Iterable[Path], readable: Iterable[Path], listable: Ite
 
 
 def _mounts_that_drop_inodes() -> list[str]:
-    """A rule lasts as long as its file's inode, and these drop an inode once nothing holds it open. WSL2
-    mounts Windows' drives as 9p (https://github.com/landlock-lsm/linux/issues/45)."""
+    """Mounts that drop an inode, and its Landlock rule with it, once nothing holds the file open. WSL2 mounts
+    Windows' drives as 9p (https://github.com/landlock-lsm/linux/issues/45)."""
     return ["/proc", *(each.mountpoint for each in psutil.disk_partitions(all=True) if each.fstype == "9p")]
 
 
 def _files_that_cuda_writes() -> list[Path]:
     devices = Path("/dev")
-    # CUDA names its threads through /proc, in child processes too. But root could write settings there.
+    # CUDA names threads via /proc, in subprocesses too. Root gets only /proc/self, or it could set sysctls.
     processes = "/proc/self" if os.access("/proc/sys/kernel/core_pattern", os.W_OK) else "/proc"
     return [*devices.glob("nvidia*"), devices / "dxg", devices / "null", devices / "zero", Path(processes)]
 
@@ -75,6 +75,6 @@ def _allow(ruleset: int, path: Path, access: int, holds_open: bool) -> None:
         if access:
             syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, fd), 0)
         if holds_open:
-            os.set_inheritable(fd, True)  # a command that runs in the worker's place needs the rule too
+            os.set_inheritable(fd, True)  # a command that the worker execs needs the rule too
         else:
             os.close(fd)

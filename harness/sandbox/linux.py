@@ -60,7 +60,7 @@ def drop_capabilities() -> None:
 
 
 def cpu_time_ns(pid: int) -> int | None:
-    """Of all its threads, up to when each last left a core. None once the process is gone."""
+    """CPU time of all the process's threads, as of when each last left a core. None if it has exited."""
     clock = ctypes.c_int()
     if _libc.clock_getcpuclockid(pid, ctypes.byref(clock)):
         return None

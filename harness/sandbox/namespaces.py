@@ -19,23 +19,23 @@ from pathlib import Path
 
 from harness.sandbox.linux import mount, syscall, unshare
 
-MOST_THREADS = 8192  # the kernel's own limit, for what outruns the judge's count
+MOST_THREADS = 8192  # enforced by Linux, for a worker that forks faster than the quota is polled
 SHARED_MEMORY = Path("/dev/shm")
 SHARED_MEMORY_LIMITS = "size=256m,nr_inodes=4096"
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = (1 << bit for bit in (17, 27, 28, 29, 30))
 _READ_ONLY, _NO_PROGRAMS, _SLAVE = 1, 0b1110, 1 << 19
-_BIND = 1 << 12 | 1 << 14  # with the mounts below it, which only root may leave out
+_BIND = 1 << 12 | 1 << 14  # recursive, since only root may bind a folder without its submounts
 _MOUNT_SETATTR, _HERE, _RECURSIVE = 442, -100, 0x8000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _OWN_PID_LIMIT_SINCE = (6, 14)  # before that, pid_max is the whole machine's
 
 
 def set_children_apart() -> subprocess.Popen[bytes]:
-    """In a keeper. Returns the first process of a new PID namespace, which reaps orphans. It ends when the
-    keeper's pipe to it closes, and the kernel then kills all the others."""
+    """Call in a keeper, to put its future children in a new PID namespace. Returns that namespace's init,
+    which reaps orphans and exits when the keeper's pipe to it closes. Linux then kills all the others."""
     user, group = os.getuid(), os.getgid()
     try:
-        unshare(_NEW_PIDS)  # root stays out of a user namespace, where it could not read other users' Pythons
+        unshare(_NEW_PIDS)  # root skips the user namespace, where it could not read other users' Pythons
     except PermissionError:
         unshare(_NEW_USERS | _NEW_PIDS)
         for name, text in (
@@ -44,16 +44,16 @@ def set_children_apart() -> subprocess.Popen[bytes]:
             ("gid_map", f"{group} {group} 1"),
         ):
             Path("/proc/self", name).write_text(text)
-        _lower_limit_on_threads()  # it now counts this namespace's alone
+        _lower_limit_on_threads()  # RLIMIT_NPROC now counts only this user namespace's threads
     usual = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    cat = shutil.which("cat", path=os.defpath) or "cat"  # a short PATH must not cost the sandbox
+    cat = shutil.which("cat", path=os.defpath) or "cat"  # the user's PATH may lack cat
     first = subprocess.Popen([cat], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd="/")
     signal.signal(signal.SIGCHLD, usual)
     return first
 
 
 def enter(own_folders: Sequence[Path], hidden: Iterable[Path], with_loopback: bool) -> None:
-    """In a child that was set apart."""
+    """Isolate mounts, IPC and the network. Call in a child forked after `set_children_apart`."""
     if os.getppid():
         raise ProcessLookupError("this process has no PID namespace of its own")
     unshare(_NEW_MOUNTS | _NEW_IPC | _NEW_NETWORK)
@@ -67,7 +67,7 @@ def enter(own_folders: Sequence[Path], hidden: Iterable[Path], with_loopback: bo
     if SHARED_MEMORY.is_dir():
         mount("shm", SHARED_MEMORY, "tmpfs", 0, SHARED_MEMORY_LIMITS)
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= _OWN_PID_LIMIT_SINCE:
-        Path("/proc/sys/kernel/pid_max").write_text(str(MOST_THREADS))  # root is exempt from the other limit
+        Path("/proc/sys/kernel/pid_max").write_text(str(MOST_THREADS))  # root is exempt from RLIMIT_NPROC
     for entry in (
         Path("/proc").iterdir() if os.getuid() == 0 else ()
     ):  # root could change the machine's settings

@@ -1,7 +1,7 @@
 """A process that others are forked from, so that each costs a fork and not an import of torch.
 
 It has a clean environment, never starts CUDA and never learns a seed, so its children inherit no secret. It
-does not change once it serves, and it ends when the last socket to it closes, whichever thread held that.
+does not change once it is serving, and exits when the last socket to it closes, in whichever thread.
 """
 
 import gc
@@ -39,7 +39,7 @@ class Nursery:
         self.has_failed = False
 
     def spawn(self, program: Program, log_fd: int, *fds: int) -> Child:
-        """What it prints goes to `log_fd`. Its function gets `fds` after its arguments."""
+        """Fork a child that runs `program`, with `fds` as its last arguments. Output goes to `log_fd`."""
         lifeline, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
             with theirs:
@@ -67,7 +67,7 @@ def start_nursery(*modules: str) -> tuple[Nursery, subprocess.Popen[bytes]]:
 
 @contextmanager
 def preloading() -> Iterator[None]:
-    """Looking for garbage would take a quarter of torch's import, and later stall a timed call."""
+    """Exempt imports from the GC, which would take a quarter of torch's import and stall timed calls."""
     gc.disable()
     try:
         yield
@@ -84,7 +84,7 @@ def serve(orders_fd: int) -> None:
         if not message:
             os._exit(0)
         if os.fork() == 0:
-            orders.close()  # so that no child can order another
+            orders.close()  # so that no child can ask the nursery for more processes
             keep(pickle.loads(message), *fds)
         for fd in fds:
             os.close(fd)

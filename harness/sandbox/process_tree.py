@@ -1,7 +1,7 @@
-"""Stopping and resuming all that a worker has started, in its process group or not.
+"""Stopping and resuming a worker and all its descendants, even those outside its process group.
 
-A stopped process can be woken, say by a timer that it set to send SIGCONT. That cannot be forbidden in all
-its forms, so it is noticed: a process that stayed stopped has used no processor time.
+A stopped process can be woken, say by a timer that it set to send SIGCONT. Not every way can be blocked, so
+waking is detected instead: a process that stayed stopped has used no CPU time.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ import psutil
 from harness.sandbox.child import Child
 from harness.sandbox.linux import cpu_time_ns
 
-STOP_WAIT_S = 1.0  # a process deep in a driver call stops when it comes out, before it runs any code
+STOP_WAIT_S = 1.0  # a process inside a driver call stops only on return, but before it runs any code
 LEAVE_CORE_S = 30e-6  # a thread shows as stopped just before its processor time is brought up to date
 FEW_NEW_PROCESSES = 100
 _AT_REST = b"TtZX"  # stopped, traced or ended
@@ -25,7 +25,7 @@ _AT_REST = b"TtZX"  # stopped, traced or ended
 class ProcessTree:
     def __init__(self, child: Child) -> None:
         self._keeper, self._worker = child.keeper, child.pid
-        self._reaper = child.reaper  # ours, so it is never stopped
+        self._reaper = child.reaper  # the PID namespace's init is the harness's, so it is never stopped
         self._others: set[psutil.Process] = set()
         self._newest_pid = 0
         self._cpu_times: dict[int, int | None] = {}
@@ -38,17 +38,17 @@ class ProcessTree:
             pids = [self._worker, *(process.pid for process in self._others)]
             while not all(map(_is_at_rest, pids)) and time.monotonic() < deadline:
                 os.sched_yield()
-                self._signal(signal.SIGSTOP)  # a SIGCONT cancels one that is on its way
+                self._signal(signal.SIGSTOP)  # again, since a SIGCONT cancels a pending SIGSTOP
             settled = time.perf_counter() + LEAVE_CORE_S
             while time.perf_counter() < settled:
                 pass
-            self._cpu_times = _cpu_times(pids)  # before the search, so that no fork falls between the two
+            self._cpu_times = _cpu_times(pids)  # read before the search, so that no fork goes unnoticed
             if not self._found_new_members():
                 return
             self._signal(signal.SIGSTOP)
 
     def resume(self) -> None:
-        # The time of a thread that is still running is out of date, so it takes both tests.
+        # Check the state as well as the CPU time, which lags for a thread that is still running.
         paused = self._cpu_times
         self.wakings += not all(map(_is_at_rest, paused)) or _cpu_times(paused) != paused
         self._signal(signal.SIGCONT)
@@ -58,7 +58,7 @@ class ProcessTree:
         return [self._worker, *(process.pid for process in self._others)]
 
     def _signal(self, number: int) -> None:
-        # psutil checks that a number is still the same process's. The worker's end would have been heard of.
+        # psutil guards against PID reuse. The worker needs no guard: its exit would have been noticed.
         with contextlib.suppress(ProcessLookupError):
             os.kill(self._worker, number)
         for process in self._others:
@@ -66,7 +66,7 @@ class ProcessTree:
                 process.send_signal(number)
 
     def _found_new_members(self) -> bool:
-        # A search reads all of /proc, so it is spared unless one of the newest processes may be ours.
+        # Listing descendants reads all of /proc, so skip that unless a new PID may belong to this tree.
         newest_pid = int(_read("/proc/loadavg").split()[-1])
         started, self._newest_pid, known = (
             range(self._newest_pid + 1, newest_pid + 1),
@@ -91,7 +91,7 @@ def _is_at_rest(pid: int) -> bool:
     try:
         threads = os.listdir(f"/proc/{pid}/task")  # noqa: PTH208  # this is inside a timed window
         return all(_status_fields(f"/proc/{pid}/task/{tid}/stat")[0] in _AT_REST for tid in threads)
-    except (OSError, IndexError):  # it has ended, or one of its threads has
+    except (OSError, IndexError):  # the process, or one of its threads, has exited
         return not Path(f"/proc/{pid}").exists()
 
 
@@ -103,7 +103,7 @@ def _parent_of(pid: int) -> int | None:
 
 
 def _status_fields(path: str) -> list[bytes]:
-    """Its state, its parent, and the rest."""
+    """Split a /proc stat file into the state, the parent's PID, and the rest."""
     return _read(path).rpartition(b") ")[2].split(maxsplit=2)
 
 

@@ -1,6 +1,6 @@
 """Limits on what a worker and its descendants use together.
 
-They are counted and not set in the kernel: CUDA needs an unlimited address space, and few users may make a
+Usage is polled, not limited by Linux: CUDA needs an unlimited address space, and few users may create a
 control group or a disk quota.
 """
 
@@ -21,7 +21,7 @@ COUNT_EVERY_S = 0.05
 MOST_FILES = 100_000
 DEEPEST_FOLDER = 64
 _MEMORY = re.compile(rb"^(RssAnon|RssShmem|VmSwap|Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+) kB", re.MULTILINE)
-_RESIDENT = re.compile(rb"^(VmRSS|Rss):\s+(\d+) kB", re.MULTILINE)  # with mapped files. gVisor tells no more
+_RESIDENT = re.compile(rb"^(VmRSS|Rss):\s+(\d+) kB", re.MULTILINE)  # with mapped files; all that gVisor has
 
 
 class Quota:
@@ -32,7 +32,7 @@ class Quota:
         self._counted, self._disk_was, self._stored_bytes = 0.0, (-1, -1), 0.0
 
     def exceeded(self) -> str | None:
-        """What is over its limit. Between two counts, asking costs nothing."""
+        """A message if a limit is exceeded, else None. Checks at most once every COUNT_EVERY_S."""
         if time.monotonic() - self._counted < COUNT_EVERY_S:
             return None
         try:
@@ -75,7 +75,7 @@ def _memory_bytes(pids: Sequence[int], file: str, unnamed_bytes: int) -> int:
 
 
 def _first_readable(*paths: str) -> bytes:
-    """A process can close its maps to its own user, but not its status."""
+    """A process can make its smaps unreadable even to its own user, but not its status."""
     for path in paths:
         with suppress(OSError):
             return Path(path).read_bytes()
@@ -83,7 +83,7 @@ def _first_readable(*paths: str) -> bytes:
 
 
 def _unnamed_files(pids: Sequence[int]) -> Iterator[tuple[tuple[int, int], int]]:
-    """Those that are open and in no folder, each with its size."""
+    """The (device, inode) and size of each open file with no name, such as a deleted file or a memfd."""
     for pid in pids:
         with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
             for descriptor in descriptors:
@@ -93,7 +93,7 @@ def _unnamed_files(pids: Sequence[int]) -> Iterator[tuple[tuple[int, int], int]]
 
 
 def _bytes_under(folders: Sequence[Path]) -> float:
-    """Endless if any of it cannot be counted. A sparse file counts in full, as a copy of it would."""
+    """Total size, or infinity if any part cannot be counted. Sparse files count in full, as a copy would."""
     total, files, unread = 0, 0, [(os.fspath(folder), 0) for folder in folders]
     while unread:
         folder, depth = unread.pop()

@@ -31,11 +31,11 @@ _MARKS_OF_USERS_FOLDERS = ("tasks", "task.yml")
 
 @dataclass(frozen=True)
 class Readable:
-    """Paths are resolved."""
+    """The folders that decide what a worker may read. All paths are resolved."""
 
     searched: tuple[Path, ...]
-    guarded: tuple[Path, ...]  # homes and workspaces: only what is searched for in them is readable
-    private: tuple[Path, ...]  # nothing in these is, even if it is named
+    guarded: tuple[Path, ...]  # homes and workspaces: only packages, modules, headers and libraries
+    private: tuple[Path, ...]  # never readable, even if the user names them
 
     def paths(self) -> Iterator[Path]:
         for pattern in _SYSTEM:
@@ -52,7 +52,7 @@ class Readable:
         return (folder for folder in self.searched if not self._is_private(folder))
 
     def _less_the_users(self, folder: Path) -> Iterator[Path]:
-        """A container often has its workspace in /usr/src."""
+        """Yield `folder` minus guarded and private folders: a container's workspace is often in /usr/src."""
         if not self._holds_the_users(folder):
             yield folder
         elif folder not in self.guarded + self.private:
@@ -92,7 +92,7 @@ def find_readable(workspaces: Iterable[Path], private: Iterable[Path]) -> Readab
 
 
 def named_folders() -> list[Path]:
-    """Those that the user has named for submissions' libraries and headers."""
+    """The folders that the user's environment names for submissions' libraries and headers."""
     values = [*library_settings().values(), *(os.environ.get(name, "") for name in _FOR_HEADERS)]
     return [path for value in values for path in map(Path, value.split(os.pathsep)) if path.is_absolute()]
 

@@ -1,4 +1,4 @@
-"""A filter on system calls, for what Landlock misses: sockets other than TCP's, attributes and limits."""
+"""A seccomp filter for what our Landlock rules miss: sockets, extended attributes and resource limits."""
 
 import errno
 import os
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from harness.sandbox.linux import filter_system_calls
 
-# For each of x86-64 and Arm: the kernel's name for it, and then each call's number, or None.
+# Each machine's column in the pairs of system call numbers below (None: no such call), and its AUDIT_ARCH.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _NUMBERS = {
     "socket": (41, 198),
@@ -29,18 +29,18 @@ _ATTRIBUTES = (
 )
 _FORBIDDEN = (
     *((248, 217), (249, 218), (250, 219)),  # the user's keyring outlives a worker
-    (425, 425),  # io_uring would make these calls unseen
+    (425, 425),  # io_uring would bypass this filter
     *((272, 97), (428, 428), (430, 430), (442, 442), (467, 467)),  # unshare, and mounts by descriptor
     *((304, 265), (321, 280), (323, 282)),  # open_by_handle_at, bpf and userfaultfd
 )
-_OTHER_NUMBERING = 0x40000000  # x32's
+_OTHER_NUMBERING = 0x40000000  # system call numbers from here up belong to the x32 ABI
 _SOCKET_KIND = 0xF
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 
-Step = tuple[int, int, int, int]  # what to do, how many to skip if so and if not, and with what
+Step = tuple[int, int, int, int]  # a BPF instruction: opcode, jump if true, jump if false, operand
 
 
 def knows_this_machine() -> bool:
@@ -48,7 +48,7 @@ def knows_this_machine() -> bool:
 
 
 def confine(guards_truncation: bool, for_tool: bool, has_own_network: bool) -> None:
-    """NVIDIA's tools talk to the process that they watch."""
+    """Install the filter. `for_tool` allows the sockets that NVIDIA's tools use to reach their target."""
     column, machine = _MACHINES[platform.machine()]
     steps = [(_LOAD, 0, 0, _MACHINE_AT), (_IF_EQUAL, 1, 0, machine), *_fail(errno.ENOSYS)]
     steps += [(_LOAD, 0, 0, _NUMBER_AT), (_IF_AT_LEAST, 0, 1, _OTHER_NUMBERING), *_fail(errno.ENOSYS)]
@@ -67,12 +67,12 @@ def confine(guards_truncation: bool, for_tool: bool, has_own_network: bool) -> N
 def _rules(
     guards_truncation: bool, for_tool: bool, has_own_network: bool
 ) -> Iterator[tuple[str, list[Step]]]:
-    """Each ends in a return."""
+    """Yield system call names with their BPF rules. Every rule ends in a return."""
     allow, refuse = [(_RETURN, 0, 0, _ALLOW)], _fail(errno.EACCES)
     if for_tool and has_own_network:
-        yield "socket", _if_argument(0, [socket.AF_VSOCK], refuse, allow)  # no namespace holds these in
+        yield "socket", _if_argument(0, [socket.AF_VSOCK], refuse, allow)  # vsock escapes namespaces
     else:
-        # CUDA listens on a Unix socket. One of datagrams could send to a name without connecting.
+        # CUDA listens on a Unix socket. Refuse datagram sockets, which can send without `connect`.
         connected_kinds = _if_argument(
             1, [socket.SOCK_STREAM, socket.SOCK_SEQPACKET], allow, refuse, _SOCKET_KIND
         )
@@ -81,11 +81,11 @@ def _rules(
     if not for_tool:
         yield "connect", _fail(errno.ENOENT)  # what CUDA expects when it looks for NVIDIA's services
     yield "prlimit", _if_argument(0, [0], allow, _fail(errno.EPERM))
-    yield "fallocate", _fail(errno.EOPNOTSUPP)  # it can take a whole disk at once; libc then writes instead
+    yield "fallocate", _fail(errno.EOPNOTSUPP)  # could fill the disk at once; libc falls back to writes
     if guards_truncation:
         yield "truncate", refuse
-        yield "openat2", _fail(errno.ENOSYS)  # its flags are out of a filter's sight
-        for name, flags in (("open", 1), ("openat", 2)):  # Landlock sees only that these open to write
+        yield "openat2", _fail(errno.ENOSYS)  # its flags are in a struct, which seccomp cannot read
+        for name, flags in (("open", 1), ("openat", 2)):  # Landlock misses O_TRUNC without write access
             unseen = [os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE]
             yield name, _if_argument(flags, unseen, refuse, allow, os.O_TRUNC | os.O_ACCMODE)
 
@@ -93,7 +93,7 @@ def _rules(
 def _if_argument(
     place: int, values: list[int], then: list[Step], otherwise: list[Step], mask: int = 0xFFFFFFFF
 ) -> list[Step]:
-    """The kernel reads only the low half of each of these arguments."""
+    """Branch on an argument's low 32 bits, which is all that Linux reads of the arguments tested here."""
     tests = [
         (_IF_EQUAL, len(values) - 1 - order + len(otherwise), 0, value) for order, value in enumerate(values)
     ]
