@@ -3,10 +3,10 @@
 import unicodedata
 from functools import lru_cache
 
-_UNSEEN = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))  # these come along when a name is pasted
+_UNSEEN = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))  # invisible; found in pasted names
 
 
 @lru_cache(2**14)
 def person(name: str) -> str:
-    """Older records hold names as they were typed, so every comparison goes through this."""
+    """Normalise a name. Compare authors only through this, since older records hold names as typed."""
     return " ".join(unicodedata.normalize("NFC", name.translate(_UNSEEN)).split())

@@ -18,7 +18,7 @@ class Level(StrEnum):
 class SandboxRules:
     """The limits count a worker and all that it starts."""
 
-    level: Level = Level.PROCESS  # the least that will do
+    level: Level = Level.PROCESS  # the lowest acceptable level
     memory_gb: float | None = None  # None is half of the machine's
     disk_gb: float = 4.0
     processes: int = 256

@@ -18,13 +18,13 @@ _PCI_DEVICES = Path("/sys/bus/pci/devices")
 
 @dataclass(frozen=True)
 class Driver:
-    cuda: tuple[int, int]  # the newest that it runs
-    architectures: tuple[int, ...] = ()  # of the cards that it shows
-    error: str | None = None  # why it does not start
+    cuda: tuple[int, int]  # the newest CUDA version that the driver supports
+    architectures: tuple[int, ...] = ()  # of the visible GPUs
+    error: str | None = None  # why cuInit failed
 
 
 def ask_driver() -> Driver | None:
-    """This starts CUDA, which a forked child then cannot."""
+    """None if there is no driver. This initialises CUDA, so children forked afterwards cannot use it."""
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -51,7 +51,7 @@ def ask_driver() -> Driver | None:
 
 
 def has_card() -> bool:
-    """Whether one is plugged in, whatever the driver says."""
+    """Whether an NVIDIA GPU is on the PCI bus, with or without a working driver."""
     return any(
         (device / "vendor").read_text().startswith(_NVIDIA)
         and (device / "class").read_text().startswith(_DISPLAY_CONTROLLER)
@@ -60,7 +60,7 @@ def has_card() -> bool:
 
 
 def why_no_gpu() -> str | None:
-    """For a machine on which no driver shows a card: the cause, if there should have been one."""
+    """Why no GPU is visible, or None if the machine just has none. Call only when none was found."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return f"CUDA_VISIBLE_DEVICES={visible} shows no GPU; unset it to use one"
     if has_card():

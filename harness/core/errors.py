@@ -15,8 +15,8 @@ class Failure(Exception):
     """Ends one submission's run with a verdict other than `accepted`."""
 
     def __init__(self, verdict: Verdict, message: str, **facts: Any) -> None:
-        """`facts` are fields of its details."""
-        super().__init__(verdict, message)  # both, so that it survives pickling
+        """`facts` are fields of `FailureDetails`."""
+        super().__init__(verdict, message)  # pass both, or unpickling fails
         self.verdict = verdict
         self.message = message
         self._facts = facts
@@ -28,7 +28,7 @@ class Failure(Exception):
         return FailureDetails(stage=_STAGE_OF.get(self.verdict, stage), **facts)
 
     def adding(self, more_message: str = "", **facts: Any) -> "Failure":
-        """A fact that it already has stands."""
+        """Return a copy with more text and facts. Existing facts win over new ones."""
         return Failure(self.verdict, self.message + more_message, **facts | self._facts)
 
     def with_verdict(self, verdict: Verdict) -> "Failure":

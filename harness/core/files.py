@@ -12,7 +12,8 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def write_whole(path: Path, content: bytes, partial_name: str = ".writing.partial") -> None:
-    """Writers of one folder take a lock. They share a name, so the next replaces what a killed one left."""
+    """Write atomically. Lock the folder first: writers share one temporary name, so that the next write
+    replaces what a killed writer left."""
     partial = path.with_name(partial_name)
     try:
         with partial.open("wb") as file:
@@ -31,7 +32,7 @@ def write_whole_unlocked(path: Path, content: bytes) -> None:
 
 
 def sync(path: Path) -> None:
-    """So that a file, or a folder's list of them, outlasts a power cut."""
+    """Flush a file, or a folder's entries, to disk so that they survive a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -40,7 +41,7 @@ def sync(path: Path) -> None:
 
 
 def has_room(folder: Path, nbytes: int = LEAST_ROOM_BYTES) -> bool:
-    """Tried and not asked, since a quota does not show in the free space."""
+    """Test by allocating a file, since a disk quota does not show in the free space."""
     try:
         with tempfile.TemporaryFile(dir=folder) as trial:
             os.posix_fallocate(trial.fileno(), 0, nbytes)
@@ -50,14 +51,14 @@ def has_room(folder: Path, nbytes: int = LEAST_ROOM_BYTES) -> bool:
 
 
 def file_state(path: str | Path) -> tuple[int, int] | None:
-    """It changes when the file does."""
+    """A value that changes whenever the file does. None if the file cannot be found."""
     with suppress(OSError):
         return (status := os.stat(path)).st_ctime_ns, status.st_size  # noqa: PTH116
     return None
 
 
 def tree_state(path: str) -> object:
-    """The same for a whole folder too. It takes text, since Path objects are slow."""
+    """Like `file_state`, but covers a folder's contents too. Uses str, since Path objects are slow."""
     with suppress(OSError), os.scandir(path) as entries:
         return file_state(path), [
             tree_state(entry.path) if entry.is_dir(follow_symlinks=False) else file_state(entry.path)

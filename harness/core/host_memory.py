@@ -9,7 +9,7 @@ from typing import NamedTuple
 import psutil
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# For each version of control groups: its line in _OWN_GROUPS, its folder, and its files of limit and use.
+# For cgroup v2 and v1: the line in _OWN_GROUPS, the folder, and the files with the limit and the usage.
 _VERSIONS = (
     (r"^0::/(.*)", "", "memory.max", "memory.current"),
     (r"^\d+:(?:\w+,)*memory(?:,\w+)*:/(.*)", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
@@ -29,12 +29,12 @@ def host_memory() -> HostMemory:
 
 
 def _group_limits() -> Iterator[HostMemory]:
-    """Of this process's group and of each above it. Slurm sets its limit on the job, and not on the step."""
+    """The limits of this process's cgroup and its ancestors. Slurm limits the job, not the step."""
     own_groups = _OWN_GROUPS.read_text() if _OWN_GROUPS.exists() else ""
     for pattern, folder, limit_file, use_file in _VERSIONS:
         for own in map(Path, re.findall(pattern, own_groups, re.MULTILINE)):
             for group in (_GROUPS / folder / each for each in (own, *own.parents)):
-                with suppress(OSError, ValueError):  # it is out of a container's sight, or its limit is "max"
+                with suppress(OSError, ValueError):  # the cgroup is hidden by a container, or unlimited
                     limit, used = (int((group / name).read_text()) for name in (limit_file, use_file))
                     yield HostMemory(limit, max(limit - used + _reclaimable_bytes(group), 0))
 

@@ -10,13 +10,13 @@ from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo
 
 MEMORY_SETTING = "HARNESS_MEMORY_GB"
-USABLE_SHARE = 0.75  # of a card's memory. A desktop may hold the rest; with less free, the card is crowded
+USABLE_SHARE = 0.75  # of GPU memory; a desktop may hold the rest. With less free, an OOM is the machine's
 
 
 @dataclass(frozen=True)
 class DeviceChoice:
     label: str  # as --device names it
-    identity: str  # this very card, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
+    identity: str  # the GPU's UUID, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
     info: DeviceInfo
     usable_bytes: float | None = None  # decides which benchmarks are run
     properties: Mapping[str, int | str] = field(default_factory=dict, compare=False)  # as torch names them

@@ -13,7 +13,7 @@ from harness.core.text import case_label
 
 RECORD_FORMAT = 1
 CPU_METHOD = "judge-host-clock/1"
-# Those of earlier releases. Nothing is timed by them now, so their boards are stale.
+# Timing methods of earlier releases. Nothing uses them now, so their boards are stale.
 OLDER_METHODS = (
     "context-events/1",
     "stream-events/1",
@@ -68,17 +68,17 @@ class Estimate(Struct, frozen=True, gc=False):
 
 
 class Work(Struct, frozen=True, gc=False):
-    """The least that a case demands, as its task states it, and how long that takes at peak rates."""
+    """The minimum work of a case, as its task states it, and how long that takes at peak rates."""
 
     least_bytes: int | None = None
     operations: int | None = None
     light_us: float | None = None
-    items: int | None = None  # of the task's own kind, counted in one call
+    items: int | None = None  # units of work in one call, as the task defines them
     item_name: str | None = None
 
 
 class Audit(Struct, frozen=True, gc=False):
-    """Whether the judge's own clock upholds a case's time, and what it read."""
+    """Whether the judge's own clock confirms a case's time, and what that clock read."""
 
     confirmed: bool
     bound_us: float
@@ -107,12 +107,12 @@ class CaseResult(Struct, frozen=True, kw_only=True, gc=False):
     samples_us: tuple[float, ...]
     cannot_tell: str = ""  # why the case cannot tell this answer from one that does no work
     timed_by: Literal["trace", "events", "judge"] | None = None
-    device_us: float | None = None  # beside a call time that is mostly Python's
+    device_us: float | None = None  # the device time, given when a call time is mostly Python
     limited_by: Literal["device", "launching"] | None = None  # None where the two cannot be told apart
 
 
 def is_scorable(cases: Iterable[CaseResult]) -> bool:
-    """A score without one of its cases could not be compared with other scores, so there is then none."""
+    """False if a ranked case `cannot_tell`: a score without that case would not be comparable."""
     return not any(case.ranked and case.cannot_tell for case in cases)
 
 
@@ -173,13 +173,13 @@ class FailureDetails(Struct, frozen=True, kw_only=True, gc=False):
     case: int | None = None
     args: dict[str, Any] | None = None
     seed: int | None = None
-    from_case: int | None = None  # the first case that its worker ran, if that was another
+    from_case: int | None = None  # the first case that the same worker ran, if not this case
     mismatch: Mismatch | None = None
-    stricter_limit: bool = False  # it ran past a limit that was stricter than its task's
+    stricter_limit: bool = False  # timed out under a limit stricter than the task's
 
 
 class Usage(Struct, frozen=True, gc=False):
-    """The worker's word on one more call. It is shown, and decides nothing."""
+    """What the worker reports of one extra, untimed call. Shown to users; no verdict depends on it."""
 
     own_share: float | None  # of the device's time, in kernels that are not PyTorch's
     peak_bytes: int | None
@@ -188,14 +188,14 @@ class Usage(Struct, frozen=True, gc=False):
 class Imports(Struct, frozen=True, gc=False):
     """What a submission imported from outside its own files and its task's."""
 
-    packages: tuple[str, ...] = ()  # top-level names, with those that were not found
-    places: tuple[str, ...] = ()  # where it found those that are not on Python's usual path
+    packages: tuple[str, ...] = ()  # top-level names, including those that were not found
+    places: tuple[str, ...] = ()  # paths of imports from outside Python's usual search path
     files: str | None = None  # a hash of their files' sizes and dates. Empty if unknown, None if nothing ran
     software: str = ""  # the same for torch, Triton, NumPy and the harness, with the workers' settings
 
 
 class HiddenFailure(Struct, frozen=True, gc=False):
-    """What a run would have said, had the test not been hidden. Only the organiser may be shown it."""
+    """The real failure of a hidden test. Only the organiser may see it."""
 
     verdict: Verdict
     message: str
@@ -204,7 +204,7 @@ class HiddenFailure(Struct, frozen=True, gc=False):
 
 
 class BoardKey(NamedTuple):
-    """Only runs that agree in this can be compared."""
+    """Identifies a board. Only runs with the same key can be compared."""
 
     task: str
     device: str
@@ -213,7 +213,7 @@ class BoardKey(NamedTuple):
     left_out: tuple[str, ...]
 
     def is_timed_as(self, timing: Timing) -> bool:
-        """The CPU's method, and those of earlier releases, serve for either."""
+        """The CPU's method, and those of earlier releases, match both device and call timing."""
         return not any(self.method.startswith(f"{other}-time") for other in Timing if other != timing)
 
 
@@ -234,17 +234,17 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     libraries: dict[str, str]
     score: Estimate | None  # None unless the run is ranked
     cases: tuple[CaseResult, ...]
-    setup: str = ""  # a hash of the card, toolchain and limits, if the run can stand in for a later one
+    setup: str = ""  # a hash of the GPU, toolchain and limits, if the run can be reused as a cached result
     failure: FailureDetails | None = None
     output: str = ""  # what the submission printed, cut short in the middle
-    log: str | None = None  # where more of it was left
+    log: str | None = None  # the path of the longer log
     left_out: tuple[dict[str, Any], ...] = ()  # the arguments of benchmarks that were too large for the card
     usage: Usage | None = None
     weaknesses: tuple[str, ...] = ()  # of the task, as found with its baseline
     sent: Annotated[datetime, Meta(tz=True)] | None = None  # kept when the same version is run again
     card: str | None = None  # a hash that tells two cards of one model apart
     hidden: HiddenFailure | None = None
-    tolerance_used: float | None = None  # the largest share of it, in any element of any call
+    tolerance_used: float | None = None  # the largest share of the tolerance, over all elements and calls
     imports: Imports | None = None
     other_timing: bool = False  # `--timing` chose the time that the task does not rank
 
@@ -263,7 +263,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def counts(self) -> bool:
-        """Whether it puts its submission on the board, or takes it off."""
+        """Whether this run puts its submission on the board, or takes it off."""
         trial = self.failure is not None and self.failure.stricter_limit
         is_unscored = bool(self.setup) and not is_scorable(self.cases)
         return self.score is not None or is_unscored or (self.verdict.blames_submission and not trial)

@@ -16,8 +16,8 @@ _ANSWER_WITHIN_S = 20.0
 
 
 def find_nvcc() -> str | None:
-    """As load_inline looks for it, and then in a conda environment that is not activated, and the usual
-    folders."""
+    """Look for nvcc where load_inline does, then in this Python's conda environment even if it is not
+    activated, then in the usual folders."""
     if home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
         return shutil.which("nvcc", path=f"{home}/bin")
     if found := shutil.which("nvcc") or shutil.which("nvcc", path=sysconfig.get_path("scripts")):
@@ -29,7 +29,7 @@ def find_nvcc() -> str | None:
 
 
 def _behind(nvcc: str) -> str:
-    """One on PATH may be a link or a script outside its toolkit, whose libraries load_inline then misses."""
+    """Find the real nvcc behind a link or wrapper script, or load_inline misses the toolkit's libraries."""
     if Path(nvcc).parent.with_name("nvvm").exists():
         return nvcc
     here = re.search(r"_HERE_=(.+)", tool_output(os.path.realpath(nvcc), "--dryrun", "-E", "any.cu"))
@@ -37,7 +37,7 @@ def _behind(nvcc: str) -> str:
 
 
 def release(tool: str) -> tuple[int, int]:
-    """Of any of the toolkit's programs. (0, 0) if it does not say."""
+    """The CUDA version of a program from the toolkit, or (0, 0) if it prints none."""
     found = re.search(r"release (\d+)\.(\d+)", tool_output(tool, "--version"))
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
@@ -61,7 +61,7 @@ def nvcc_architectures(nvcc: str) -> list[int]:
 
 
 def why_nvcc_is_unfit(architecture: int | None, driver_cuda: int | None) -> str | None:
-    """For this card and this major version of CUDA in the driver. None too if there is no nvcc."""
+    """Why nvcc does not suit this GPU or the driver's major CUDA version. None if it does, or is absent."""
     if not (nvcc := find_nvcc()):
         return None
     major, minor = release(nvcc)
@@ -87,8 +87,8 @@ def listed_architectures(setting: str) -> list[tuple[int, str]]:
 
 
 def build_only_for(architecture: int) -> None:
-    """An inherited list names many cards, and code for this one fails on the older. Its entries for this one
-    stay, since `9.0a` is how people ask for wgmma. With none, torch asks the card if it sees one."""
+    """Narrow TORCH_CUDA_ARCH_LIST to `architecture`, since code for it may not compile for older GPUs. Keep
+    matching entries: `9.0a` is how people ask for wgmma. With none, torch asks the GPU if one is visible."""
     inherited = listed_architectures(os.environ.pop(ARCHITECTURES_SETTING, ""))
     if own := ";".join(entry for number, entry in inherited if number == architecture):
         os.environ[ARCHITECTURES_SETTING] = own

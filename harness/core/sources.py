@@ -28,7 +28,7 @@ def shown_path(path: Path) -> str:
 
 
 def folder_name(path: Path) -> str:
-    """Also for `.` and `..`. A link keeps its own name."""
+    """The folder's name, even when given as `.` or `..`. A symlink keeps its own name."""
     return one_line(Path(os.path.normpath(path.absolute())).name)
 
 

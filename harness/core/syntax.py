@@ -1,4 +1,4 @@
-"""Python source as a tree."""
+"""Thread-safe parsing of Python source."""
 
 import ast
 import gc
@@ -8,7 +8,7 @@ _parsing = threading.Lock()
 
 
 def parse_python(source: str | bytes) -> ast.Module:
-    """Python 3.11 keeps one count of depth for all parses, and raises SystemError if two overlap.
+    """Python 3.11 shares one recursion counter among all parses, and raises SystemError if two overlap.
 
     Libraries parse too, without our lock. They can get a turn in the middle of this parse only through a
     finaliser that the garbage collector runs, so the collector is paused.

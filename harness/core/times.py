@@ -1,4 +1,4 @@
-"""Moments as people write them. Each names its time zone, since a deadline is read in many."""
+"""Dates and times as people write them. Each needs a time zone, since a deadline is read in many."""
 
 import re
 from datetime import UTC, datetime
@@ -42,7 +42,7 @@ def _in_zone(moment: datetime, zone: str) -> datetime:
 
 
 def shown_time(moment: datetime) -> str:
-    """In the zone that it was written in. `parse_time` reads it back."""
+    """Format a time in its own zone, so that `parse_time` can read it back."""
     zone = moment.tzinfo.key if isinstance(moment.tzinfo, ZoneInfo) else moment.isoformat()[-6:]
     clock = moment.time().isoformat("seconds" if moment.second else "minutes")
     return f"{moment.date()} {clock} {'UTC' if moment.tzinfo == UTC else zone}"

@@ -17,13 +17,13 @@ from packaging.version import Version
 from harness.core.errors import UsageError
 from harness.core.nvcc import find_nvcc, release
 
-OLDEST_LIBRARIES = {"torch": "2.10", "triton": "3.6"}  # as in pyproject.toml, which `PYTHON=` passes by
+OLDEST_LIBRARIES = {"torch": "2.10", "triton": "3.6"}  # as in pyproject.toml, which `make PYTHON=` skips
 _PACKAGES = ("kernel-harness", "triton", "cuda-bindings")
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    import torch  # late, for the commands that need none
+    import torch  # imported late, since some commands need no torch
 
     versions = {"python": platform.python_version(), "torch": str(torch.__version__)}
     if torch.version.cuda:
@@ -35,7 +35,7 @@ def library_versions() -> dict[str, str]:
 
 
 def check_libraries() -> None:
-    """Without importing them."""
+    """Raise if torch or Triton is too old, without importing either."""
     for package, oldest in OLDEST_LIBRARIES.items():
         installed = next(iter(metadata.distributions(name=package)), None)
         if installed and Version(installed.version).release < Version(oldest).release:
@@ -56,7 +56,7 @@ def _find_in_toolkit(name: str) -> str | None:
 
 
 def _find_disassembler(name: str) -> str | None:
-    """Triton ships one too. Only the newer is sure to read both its code and nvcc's."""
+    """Pick the newer of the toolkit's copy and Triton's: only that is sure to read both compilers' code."""
     triton = importlib.util.find_spec("triton")
     bundled = triton and triton.origin and Path(triton.origin).parent / "backends" / "nvidia" / "bin"
     found = _find_in_toolkit(name), shutil.which(name, path=bundled) if bundled else None

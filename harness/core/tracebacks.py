@@ -45,7 +45,7 @@ def locate(error: BaseException, origins: Mapping[str, str]) -> Place | None:
 
 
 def locate_in_dump(log: str, origins: Mapping[str, str]) -> Place | None:
-    """The same, in the last stack that faulthandler wrote."""
+    """Like `locate`, but for the last stack that faulthandler wrote to `log`."""
     frames = _FRAME.findall(last_stack(log))
     return next((Place(origins[file], int(line)) for file, line in frames if file in origins), None)
 
@@ -55,7 +55,7 @@ def last_stack(log: str) -> str:
 
 
 def describe_exit(code: int) -> str:
-    """Reads on from "the process"."""
+    """The rest of a sentence that begins "the process"."""
     if code < 0:
         return f"ended on signal {-code} ({signal.strsignal(-code)}){_SIGNAL_CAUSES.get(-code, '')}"
     return f"exited with status {code} instead of returning"

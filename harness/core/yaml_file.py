@@ -19,7 +19,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_yaml_nodes(path: Path) -> yaml.Node | None:
-    """Each value as its text, with its line."""
+    """Parse into nodes, which keep each value's text and line number."""
     return _read(path, lambda content: yaml.compose(content, yaml.CSafeLoader))  # type: ignore[no-any-return]
 
 
@@ -46,7 +46,7 @@ def _read(path: Path, parse: Callable[[bytes], Any]) -> Any:
 
 
 def _check_shape(content: bytes) -> None:
-    """Measure the event stream, before anything recurses over it or expands an alias."""
+    """Check depth and size on the parser's events, before anything recurses or expands an alias."""
     values = 0
     anchored: dict[str | None, tuple[int, int]] = {}  # how many values an anchor holds, and how deep
     open_collections: list[tuple[str | None, int]] = []

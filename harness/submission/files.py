@@ -33,7 +33,7 @@ class Submission:
         return next(source for source in self.sources if source.name == ENTRY_FILE)
 
     def mentions(self, word: str) -> bool:
-        """For guesses that save time. No verdict may depend on a file's text."""
+        """Only for guesses that save time: no verdict may depend on searching the source text."""
         return any(word.encode() in source.content for source in self.sources)
 
 

@@ -26,12 +26,12 @@ _EXAMPLES = "`gpu`, `sm>=90`, `nvcc`, `cuda>=12.4`, `python>=3.12` or a package 
 
 class BuildTarget(NamedTuple):
     architecture: int | None  # None where CUDA cannot be compiled
-    only_compiles: bool = False  # it declares a GPU, and there is none
+    only_compiles: bool = False  # the submission requires a GPU, and there is none
 
 
 def check_can_run(submission: Submission, device: DeviceInfo, libraries: dict[str, str]) -> None:
-    """Raise its refusal, or `skipped` for the first need that this machine does not meet. Without a GPU, one
-    whose CUDA can be compiled goes on that far."""
+    """Raise the submission's refusal, or `skipped` for its first unmet requirement. Without a GPU, a
+    submission whose CUDA can be compiled passes, so that it gets as far as compiling."""
     if submission.refusal:
         raise submission.refusal
     for requirement in _declared(submission.entry, device):
@@ -45,7 +45,7 @@ def check_can_run(submission: Submission, device: DeviceInfo, libraries: dict[st
 
 
 def build_target(submission: Submission, device: DeviceInfo, libraries: dict[str, str]) -> BuildTarget:
-    """With no card, the architecture nearest to the H100's that the file, nvcc and the user's list allow."""
+    """Without a GPU, pick the architecture nearest sm_90 that the file, nvcc and the arch list allow."""
     if device.kind != "cpu":
         return BuildTarget(device.architecture)
     declared = _declared(submission.entry, device)
