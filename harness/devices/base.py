@@ -11,9 +11,9 @@ from harness.core.model import Conditions, DeviceInfo
 from harness.devices.metering import Metering
 
 GATE_BYTES = 64 * 2**10  # at the start of each arena
-POISON_BYTE = 0xFB  # huge and negative in every float type, and no bool
+POISON_BYTE = 0xFB  # huge and negative in every float type, and not a valid bool
 
-ReadMemory = Callable[[bytes, int, int], torch.Tensor]  # a worker's handle, a start and a size; gives bytes
+ReadMemory = Callable[[bytes, int, int], torch.Tensor]  # (worker's handle, start, size) -> bytes
 
 
 class Unreadable(Exception):
@@ -33,7 +33,7 @@ class Arena(Protocol):
 
 
 class Gate:
-    """Two words in the arena. The judge writes the call's ticket to one, and the worker to the other."""
+    """Two words in the arena. The judge writes the ticket to `released`, and the worker to `finished`."""
 
     def __init__(self, arena: torch.Tensor, ticket: int) -> None:
         self.released = arena.data_ptr()
@@ -42,7 +42,7 @@ class Gate:
 
 
 class Copy(NamedTuple):
-    """Of contiguous bytes."""
+    """A copy between two contiguous byte tensors."""
 
     target: torch.Tensor
     source: torch.Tensor
@@ -51,13 +51,13 @@ class Copy(NamedTuple):
 class SharedMemory(NamedTuple):
     handle: bytes
     start: int
-    copied: bool = False  # it could not be shared as it was, so a copy has been queued
+    copied: bool = False  # the memory could not be shared, so a copy of it has been queued
 
 
 class Timer(Protocol):
     """The worker's side of a device."""
 
-    traced_launches: int  # in the call that was read last
+    traced_launches: int  # in the call that `read_us` last read
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> Arena: ...
 
@@ -67,22 +67,22 @@ class Timer(Protocol):
     def wait_for_gate(self, gate: Gate) -> None: ...
 
     def stop(self, gate: Gate) -> None:
-        """Tell the judge's clock when all that was launched is done."""
+        """Signal the judge's clock once all launched work has finished."""
 
     def read_us(self) -> float | None:
-        """The last call's device time, if it was metered here and that worked."""
+        """The last call's device time, or None if the worker did not or could not measure it."""
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         """How the judge can read this memory, until the next call."""
 
     def poisoned_free_memory(self) -> AbstractContextManager[None]:
-        """Inside, a new tensor holds POISON_BYTE, and not zeros or an earlier answer."""
+        """In this context, new tensors hold POISON_BYTE instead of zeros or an earlier answer."""
 
     def stray_write(self) -> str | None:
         """Where the last call wrote outside the tensors that it allocated, if its memory was poisoned."""
 
     def do_nothing(self) -> None:
-        """The shortest kernel that there is."""
+        """Launch the shortest possible kernel."""
 
     def synchronize(self) -> None: ...
 
@@ -91,7 +91,7 @@ class Timer(Protocol):
 class Window:
     """One call on the judge's clock."""
 
-    open_us: float  # while the worker had the device, less the hand-over as far as the clock can tell it
+    open_us: float  # how long the worker had the device, minus the estimated context switches
     intruded: bool  # something else ran during the staging or the copying
 
 
@@ -99,7 +99,7 @@ class Clock(Protocol):
     """The judge's own clock. Its methods are called in the order given here."""
 
     can_queue: bool  # whether a call can be launched before the gate opens
-    typical_share: float  # of empty windows that are shorter than a typical one
+    typical_share: float  # the quantile of empty calls' times that calibration takes as typical
 
     def open(self, gate: Gate, inputs: Sequence[Copy], wake_worker: Callable[[], None] | None) -> None:
         """Stage the inputs, leave the caches cold, start the clock and open the gate.
@@ -110,7 +110,7 @@ class Clock(Protocol):
         """Whether the worker has signalled its end and left the device."""
 
     def take_back(self) -> None:
-        """The window has closed, and the worker's processes are stopped."""
+        """Reclaim the device. Call once the window has closed and the worker's processes are stopped."""
 
     def read(self, outputs: Sequence[Copy]) -> Window:
         """Copy the outputs as they stood when the window closed."""
@@ -124,7 +124,7 @@ class Hardware(Protocol):
 
     info: DeviceInfo
     torch_device: torch.device
-    identity: str  # this very card, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
+    identity: str  # the GPU's UUID, as CUDA_VISIBLE_DEVICES takes it; "cpu" for the CPU
 
     def peak_operations_per_s(self, arithmetic: str) -> float | None: ...
 
@@ -139,7 +139,7 @@ class Device(Hardware, Protocol):
     def new_arena(self, nbytes: int) -> Arena: ...
 
     def reading_worker(self, memory_fd: int) -> AbstractContextManager[ReadMemory]:
-        """A way into a stopped worker's own memory. What it gives is good until the context ends."""
+        """Yield a reader of a stopped worker's own memory. Its tensors are valid until the context ends."""
 
     def free_bytes(self) -> int:
         """Give back what the judge has cached, and say how much memory there is to use."""

@@ -31,7 +31,7 @@ class CpuDevice:
         self.info = DeviceInfo(name=f"CPU ({_model_name()})", kind="cpu", method=CPU_METHOD)
         self.torch_device = torch.device("cpu")
         self.clock: Clock = CpuClock()
-        torch.set_num_threads(1)  # the judge's idle pool would spin while the worker is timed
+        torch.set_num_threads(1)  # the judge's idle thread pool would spin while the worker is timed
 
     def new_arena(self, nbytes: int) -> CpuArena:
         if nbytes > self.free_bytes():  # trying would wake the out-of-memory killer

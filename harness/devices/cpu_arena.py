@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import torch
 
-# From Linux's headers. conda's Python is built against ones too old to have these, or memfd_create.
+# From Linux's headers. conda's Python is built against headers too old for these, or for memfd_create.
 _CLOSE_ON_EXEC_AND_ALLOW_SEALING = 0x1 | 0x2
 _ADD_SEALS = 1033
 _SEAL_THE_SIZE = 0x1 | 0x2 | 0x4  # no more seals, no shrinking and no growing
@@ -34,4 +34,4 @@ class CpuArena:
         return torch.frombuffer(self._memory, dtype=torch.uint8, offset=start, count=nbytes)
 
     def close(self) -> None:
-        os.close(self.fds[0])  # the mapping goes with the last tensor that views it
+        os.close(self.fds[0])  # the memory is unmapped when its last tensor is freed

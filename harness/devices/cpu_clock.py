@@ -1,4 +1,4 @@
-"""Both sides' clocks on the CPU. Nothing can be queued there, so the worker runs inside the window."""
+"""The worker's timer and the judge's clock on the CPU. Nothing can be queued, so Python is timed too."""
 
 import ctypes
 import os
@@ -33,10 +33,10 @@ class CpuTimer:
             os.sched_yield()
 
     def stop(self, gate: Gate) -> None:
-        """The reply is the signal."""
+        """The worker's reply to the judge signals the end of the call."""
 
     def read_us(self) -> None:
-        """There is only the host's time."""
+        """The CPU has no device time apart from the host's."""
 
     def share(self, address: int, nbytes: int) -> SharedMemory:
         return SharedMemory(b"", address)

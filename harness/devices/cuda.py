@@ -21,7 +21,7 @@ from harness.devices.cuda_monitor import Monitor
 from harness.devices.cuda_sharing import importing
 
 # Dense peak operations a second, from NVIDIA's datasheets: fp32 without TF32, and fp64 on tensor cores. Names
-# must match whole, since a laptop's or a cut-down part's begins like the full card's.
+# must match exactly, since a laptop or cut-down GPU's name begins with that of the full card.
 _A100, _H100_SXM = {"fp32": 19.5e12, "fp64": 19.5e12}, {"fp32": 67e12, "fp64": 67e12}
 _PEAK_OPERATIONS = {
     "Tesla T4": {"fp32": 8.1e12},
@@ -46,7 +46,7 @@ NO_SHARED_MEMORY = (
 
 
 class Card:
-    """Needs no context, so an evaluation that waits for its turn holds none of the card's memory."""
+    """Facts about a GPU. Creates no CUDA context, so a waiting evaluation holds no GPU memory."""
 
     def __init__(self, index: int) -> None:
         self._index, self.torch_device = index, torch.device("cuda", index)
@@ -64,7 +64,7 @@ class Card:
             driver_cuda=driver_version() // 1000,
             architecture=10 * card.major + card.minor,
             memory_bytes=card.total_memory,
-            peak_bytes_per_s=None if is_slice else peak_bytes_per_s or None,  # a slice's share is not stated
+            peak_bytes_per_s=None if is_slice else peak_bytes_per_s or None,  # unknown for a MIG slice
         )
 
     def is_shared(self) -> bool:
@@ -91,7 +91,7 @@ class CudaDevice(Card):
     def new_arena(self, nbytes: int) -> CudaArena:
         try:
             return CudaArena.create(nbytes, self._index)
-        except NotSupported:  # some drivers claim it, and then refuse to export the memory
+        except NotSupported:  # some drivers claim support, then refuse to export the memory
             why = f"{self.label} cannot be used: {NO_SHARED_MEMORY}"
             raise Failure(Verdict.SKIPPED, why, stage="machine") from None
 

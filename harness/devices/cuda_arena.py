@@ -1,8 +1,8 @@
 """GPU memory shared through file descriptors.
 
 torch's own sharing exports a whole allocator segment, and with it the judge's neighbouring tensors.
-This allocation holds nothing else. Both sides map it on 2 MiB pages: on smaller ones a kernel that
-streams gigabytes misses the TLB and reads half as slow again.
+This allocation holds nothing else. Both sides map it on 2 MiB pages: on smaller pages a kernel that
+streams gigabytes misses the TLB and takes 1.5 times as long.
 """
 
 import os
@@ -87,7 +87,7 @@ def _pieces(nbytes: int) -> list[tuple[int, int]]:
 
 @contextmanager
 def _held(results: Iterable[tuple[Any, ...]]) -> Iterator[list[object]]:
-    """The handles that these calls give. After that a mapping keeps the memory, or it is free again."""
+    """Yield the calls' allocation handles, then release them. Only memory that was mapped stays allocated."""
     handles: list[object] = []
     try:
         for result in results:

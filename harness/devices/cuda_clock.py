@@ -4,10 +4,11 @@
     judge's context       staging: inputs, flush                copying: outputs
     worker                                       the call
 
-The window runs from the end of `staging` to `closing`, and holds two switches of context. Their cost moves
-with the card's clocks, so the switch after `lead` measures it anew for each call. The window closes in a
-spare context because the flush has always evicted that one's saved state from L2. Whether the judge's own
-is evicted depends on the kernel, and is worth 4 µs.
+`lead`, `staging`, `closing` and `copying` are watches: kernels that hold the GPU and read its clock.
+The window runs from the end of `staging` to `closing`, and includes two context switches. Their cost varies
+with the GPU's clocks, so each call measures the switch after `lead`. The window closes in a spare context
+because the flush always evicts that context's saved state from L2. Whether the judge's own state is evicted
+depends on the kernel, and changes the time by 4 µs.
 """
 
 import time
@@ -52,7 +53,7 @@ class CudaClock:
         self._switch = SwitchCost()
 
     def open(self, gate: Gate, inputs: Sequence[Copy], wake_worker: Callable[[], None] | None) -> None:
-        self._flush()  # so that the switch which is measured always finds the same cache
+        self._flush()  # so that the measured context switch always starts from the same L2 state
         checked(driver.cuCtxSynchronize())
         with self._spare:
             self._lead.launch()
@@ -66,10 +67,10 @@ class CudaClock:
         _copy(inputs)
         self._flush()
         if wake_worker:
-            checked(driver.cuStreamSynchronize(DEFAULT_STREAM))  # or it would be awake for all of a long copy
+            checked(driver.cuStreamSynchronize(DEFAULT_STREAM))  # so the worker sleeps through a long copy
             wake_worker()
             _spin_until(lambda: False, WAKING_S)
-        # In one piece: once another context can run, the GPU takes no new work from this one.
+        # Queue both writes in one batch: once another context can run, the GPU takes no new work from ours.
         queue_set(DEFAULT_STREAM, {gate.released: gate.ticket, self._staging.stop_flag: 1})
         _wait_for(lambda: self._staging.notes.ended_ns)
 
@@ -101,13 +102,13 @@ class CudaClock:
             driver.cuStreamSynchronize(self._spare_stream)
 
     def _flush(self) -> None:
-        """By reading, since writing would leave dirty lines for the kernel to pay for."""
-        torch.cuda.set_stream(self._default_stream)  # a task may have left another
+        """Flush L2 by reading, since writing would leave dirty lines for the timed kernel to pay for."""
+        torch.cuda.set_stream(self._default_stream)  # a task may have changed the current stream
         self._flush_buffer.sum()
 
 
 def _hand_over(holder: Watch, successor: Watch) -> None:
-    """From the spare context to the judge's own, with no idle moment for a worker to use."""
+    """Pass the GPU from the spare context to the judge's own, with no idle gap for a worker to use."""
     successor.launch()
     _spin_until(lambda: False, LAUNCH_S)
     holder.notes.stop = True

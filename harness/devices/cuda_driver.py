@@ -37,7 +37,7 @@ def has_context_events() -> bool:
 
 
 def slice_uuid(index: int) -> UUID:
-    """Of a MIG slice. In CUDA 12 the plain call gives that of its whole card."""
+    """The UUID of a MIG slice. In CUDA 12, plain cuDeviceGetUuid gives that of the whole GPU."""
     ask = driver.cuDeviceGetUuid if driver.CUDA_VERSION >= 13000 else driver.cuDeviceGetUuid_v2
     return UUID(bytes=checked(ask(checked(driver.cuDeviceGet(index)))).bytes)
 
@@ -48,12 +48,12 @@ def attribute(index: int, name: str) -> int:
 
 
 def new_stream() -> object:
-    """One that the default stream does not wait for."""
+    """Create a stream that does not synchronise with the default stream."""
     return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
 
 def send_queued(stream: object) -> None:
-    """For work that is then awaited without CUDA. Windows' driver holds launches back until it is queried."""
+    """Submit work that we await without CUDA. WSL2's driver holds launches until the stream is queried."""
     if ON_WSL:
         driver.cuStreamQuery(stream)
 
@@ -69,7 +69,7 @@ def queue_set(stream: object, words: Mapping[int, int]) -> None:
 
 
 def queue_wait(stream: object, address: int, value: int) -> None:
-    """The stream waits without holding the GPU."""
+    """Make the stream wait until `address` holds `value`. The wait does not occupy the GPU."""
     equal = driver.CUstreamWaitValue_flags.CU_STREAM_WAIT_VALUE_EQ
     checked(driver.cuStreamWaitValue32(stream, address, value, equal))
 
@@ -80,7 +80,7 @@ class SpareContext:
     def __init__(self, index: int) -> None:
         parameters = (None,) if driver.CUDA_VERSION >= 13000 else ()
         self._handle = checked(driver.cuCtxCreate(*parameters, 0, checked(driver.cuDeviceGet(index))))
-        # Its kernels need no stack, which is half of what a context takes.
+        # This context's kernels need no stack, which would take half of its memory.
         checked(driver.cuCtxSetLimit(driver.CUlimit.CU_LIMIT_STACK_SIZE, 0))
         checked(driver.cuCtxPopCurrent())
 

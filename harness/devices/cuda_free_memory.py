@@ -1,4 +1,4 @@
-"""The memory that torch's allocator holds free, as poison and as guard bands for a kernel's own tensors."""
+"""Poisons the free memory in torch's allocator, which then acts as guard bands for a kernel's tensors."""
 
 import ctypes
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from cuda.bindings import driver
 from harness.devices.base import POISON_BYTE
 from harness.devices.cuda_driver import DEFAULT_STREAM, checked
 
-BAND_BYTES = 32 * 2**10  # at each end of a stretch that no tensor was given
+BAND_BYTES = 32 * 2**10  # checked at each end of a free range that the call never allocated
 MOST_STRETCHES = 128
 MOST_EVENTS = 200_000
 _DEFAULT_POOL = (0, 0)  # the others belong to captured graphs
@@ -17,7 +17,7 @@ _RETURNS_MEMORY = ("segment_free", "segment_unmap")
 
 
 class FreeMemory:
-    """Made before a call. It poisons what is free, which includes the last call's outputs."""
+    """Create before a call. Poisons all free blocks, which include the last call's outputs."""
 
     def __init__(self) -> None:
         segments = torch.cuda.memory_snapshot() if torch.cuda.get_allocator_backend() == "native" else []
@@ -40,7 +40,7 @@ class FreeMemory:
         events = torch.cuda.memory._snapshot()["device_traces"][0]
         torch.cuda.memory._record_memory_history(None)
         if not 0 < len(events) < MOST_EVENTS or any(event["action"] in _RETURNS_MEMORY for event in events):
-            return None  # what was given out, or what is still there to read, is not known
+            return None  # the allocation history is incomplete, or some memory went back to the driver
         given = sorted({(e["addr"], e["addr"] + e["size"]) for e in events if e["action"] == "alloc"})
         ends, starts = ({span[side]: span[1] - span[0] for span in given} for side in (1, 0))
         for stretch in list(_never_given(self._poisoned, given))[:MOST_STRETCHES]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pynvml
 
-# NVML's clock event reasons. Being idle, and clocks that the owner set, are not throttling. A sound card
-# meets its power cap under any heavy load, so that is kept apart.
+# NVML's clock event reasons. Idling, and clocks that the owner set, are not throttling. A healthy GPU reaches
+# its power cap under any heavy load, so the cap is reported separately.
 _POWER_CAP_BIT = 0x04
 _THROTTLE_BITS = {
     0x08: "a hardware slowdown",

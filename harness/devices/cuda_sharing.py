@@ -1,4 +1,4 @@
-"""The judge reads a worker's own tensors in place. In this direction nothing secret is shared."""
+"""The judge reads a worker's own tensors in place, by CUDA IPC. None of the judge's memory is exposed."""
 
 import ctypes
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Exporter:
     def share(self, address: int, nbytes: int) -> SharedMemory:
         if shared := _export(address, nbytes):
             return shared
-        # Only cudaMalloc's memory has a handle. Managed, pooled or mapped memory is copied, on the clock.
+        # Only cudaMalloc memory has an IPC handle. Copy managed, pooled or mapped memory; the copy is timed.
         self._copies.append(int(checked(driver.cuMemAlloc(nbytes))))
         checked(driver.cuMemcpyAsync(self._copies[-1], address, nbytes, DEFAULT_STREAM))
         if shared := _export(self._copies[-1], nbytes):
@@ -58,7 +58,7 @@ def importing(device: torch.device) -> Iterator[ReadMemory]:
         yield read
     finally:
         if opened:
-            driver.cuCtxSynchronize()  # a copy from them may still be queued
+            driver.cuCtxSynchronize()  # a copy from the worker's memory may still be queued
         for address in opened.values():
             driver.cuIpcCloseMemHandle(address)
 
@@ -80,6 +80,6 @@ def _open(raw: bytes) -> int:
         handle, driver.CUipcMem_flags.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS
     )
     if status != _SUCCESS:
-        # On WSL2 an honest handle may not open.
+        # On WSL2 even a valid handle may fail to open, so do not blame the submission.
         raise Failure(Verdict.SKIPPED, _CANNOT_SHARE) if ON_WSL else Unreadable
     return int(address)

@@ -1,8 +1,8 @@
 """The worker's side of a GPU: its launches wait on the GPU for the gate, so their Python is not timed.
 
-The judge's clock also runs through the worker's events or tracing and its signal of the end, 6 to 12 µs that
-a forger could save. So a lean call has none of these: it signals first, and the judge gets the GPU back the
-moment that this context is idle.
+The judge's clock also counts the worker's events or tracing and its end signal: 6 to 12 µs that a cheating
+worker could skip. So a lean call has none of these: it signals before it launches, and the judge gets the
+GPU back as soon as this context is idle.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,8 +27,8 @@ from harness.devices.cuda_trace import Trace
 from harness.devices.metering import Metering
 
 LEAST_US = 0.001  # two events may fall in one tick
-# The first launch after a switch of context reads up to 0.4 µs longer in some processes than in others. An
-# empty kernel takes that on itself. It lengthens the judge's window, which only a short kernel needs to bear.
+# The first launch after a context switch reads up to 0.4 µs longer in some processes, so an empty kernel goes
+# first. That lengthens the judge's window, so event timing does it only for kernels shorter than this.
 LEAD_IN_UNDER_US = 1000.0
 
 
@@ -47,8 +47,8 @@ class CudaTimer:
         self._trace = Trace()
         self._metering = Metering.WHOLE
         self._last_us = 0.0
-        self._trace.turn_on()  # CUPTI's own start, which a spare worker has time for
-        self.do_nothing()  # loading a kernel behind the gate would wait for it
+        self._trace.turn_on()  # start CUPTI now, while a spare worker has time to wait
+        self.do_nothing()  # load the kernel now: loading it behind a closed gate would block
         self.synchronize()
         self._trace.turn_off()
         self._exporter = Exporter()
@@ -67,8 +67,8 @@ class CudaTimer:
             self._trace.turn_off()
         queue_wait(DEFAULT_STREAM, gate.released, gate.ticket)
         if metering == Metering.WHOLE:
-            # The event fires as the gate opens, and the Python then starts while the kernel has the GPU
-            # switch to this context. That head start makes up for the cold caches of a process just woken.
+            # The event fires as the gate opens, so Python starts while the empty kernel makes the GPU switch
+            # to this context. That head start makes up for the cold caches of a process just woken.
             self._opened.record()
             return self.do_nothing()
         if metering == Metering.TRACE or (metering == Metering.EVENTS and self._last_us < LEAD_IN_UNDER_US):
@@ -94,7 +94,7 @@ class CudaTimer:
         send_queued(DEFAULT_STREAM)
 
     def read_us(self) -> float | None:
-        spans = self._trace.take()[1:]  # the first is the empty kernel that leads in
+        spans = self._trace.take()[1:]  # skip the empty kernel that `start` launched
         self.traced_launches = len(spans)
         if self._metering == Metering.EVENTS:
             self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)

@@ -20,7 +20,7 @@ _BufferFilled = CFUNCTYPE(None, c_void_p, c_uint32, c_void_p, c_size_t, c_size_t
 
 
 class Trace:
-    """Where CUPTI is missing or refuses, as under another profiler, it yields no spans."""
+    """Yields no spans if CUPTI is missing or refuses to start, as under another profiler."""
 
     def __init__(self) -> None:
         self._is_on = False
@@ -47,7 +47,7 @@ class Trace:
                 self._cupti.cuptiActivityDisable(kind)
 
     def take(self) -> list[tuple[int, int]]:
-        """The start and end, in ns and in order, of all that has finished since it was last asked."""
+        """The sorted (start, end) times in ns of all GPU work that finished since the last `take`."""
         if self._cupti and self._is_on:
             self._cupti.cuptiActivityFlushAll(_FORCED)
         spans, self._spans = sorted(self._spans), []

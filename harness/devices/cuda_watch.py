@@ -10,8 +10,8 @@ from cuda.bindings import driver
 
 from harness.devices.cuda_driver import checked, send_queued
 
-LIMIT_NS = 1_000_000_000  # a judge that is held up must not hold the GPU with it
-LONGEST_HONEST_GAP_NS = 40_000  # the longest on a quiet H100 is about 13 µs; a turn there takes 290
+LIMIT_NS = 1_000_000_000  # a watch stops itself after this, so a stalled judge cannot hog the GPU
+LONGEST_HONEST_GAP_NS = 40_000  # a quiet H100's longest is about 13 µs; another context's turn takes 290
 
 _PTX = b"""
 .version 6.0

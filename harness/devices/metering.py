@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 
 class Metering(Enum):
-    """In all but the last, the worker queues its launches before the gate opens."""
+    """Except with WHOLE, the worker queues its launches before the gate opens."""
 
     TRACE = auto()  # by the worker's trace, from the first kernel's start to the last one's end
     EVENTS = auto()  # by the worker's CUDA events

@@ -1,4 +1,4 @@
-"""Which devices `--device` means. Asking starts CUDA, so it is done in a process that then ends."""
+"""Which devices `--device` means. Finding out initialises CUDA, so it runs in a short-lived process."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import NO_SHARED_MEMORY, Card, CudaDevice
 from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
 
-# What a kernel's constants are often worked out from.
+# Device properties that kernels often derive their constants from.
 _FOR_BUILDS = (
     *("name", "major", "minor", "total_memory", "L2_cache_size", "warp_size", "multi_processor_count"),
     *("max_threads_per_multi_processor", "regs_per_multiprocessor", "shared_memory_per_block_optin"),
@@ -37,7 +37,7 @@ def answer(channel_fd: int) -> None:
 
 
 def open_device(choice: DeviceChoice) -> Device:
-    """Before anything else in this process uses CUDA. The card is then its only one."""
+    """Call before anything else in this process uses CUDA. Hides every GPU but the chosen one."""
     if choice.info.kind == "cpu":
         return CpuDevice()
     os.environ["CUDA_VISIBLE_DEVICES"] = choice.identity
@@ -63,7 +63,7 @@ def _choose(option: str) -> tuple[DeviceChoice, ...]:
 
 
 def _count_cards() -> int:
-    with warnings.catch_warnings(action="ignore"):  # torch's own word on an old driver names no remedy
+    with warnings.catch_warnings(action="ignore"):  # torch's warning about an old driver gives no remedy
         if torch.cuda.is_available():
             return torch.cuda.device_count()
     if why := why_torch_sees_none(ask_driver(), torch.version.cuda):

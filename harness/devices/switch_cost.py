@@ -1,11 +1,11 @@
-"""What a switch of context costs on a GPU now. It moves with the card's clocks."""
+"""The current cost of a context switch on a GPU, which varies with the GPU's clocks."""
 
 import statistics
 from collections import deque
 
 RECENT_SWITCHES = 7
 LONGEST_SWITCH_US = 1000.0  # beyond this, another context has had a time slice
-SWITCHES_IN_A_DETOUR = 1.5  # a detour through another context takes at least two
+SWITCHES_IN_A_DETOUR = 1.5  # a detour through another context takes at least two switches
 
 
 class SwitchCost:
@@ -14,8 +14,8 @@ class SwitchCost:
         self._shortest_us = LONGEST_SWITCH_US
 
     def add(self, measured_us: float, from_unbroken_watch: bool) -> None:
-        """A watch that lost the GPU ends when it gets it back, which may be after the next one began. And a
-        worker that took a turn in a switch must not make it look dearer."""
+        """Ignore a watch that lost the GPU: it ends only when it runs again, maybe after the next watch
+        began. Count a detour as the shortest switch, so that a worker's turn cannot inflate the cost."""
         if from_unbroken_watch:
             self._shortest_us = min(self._shortest_us, measured_us)
             direct = measured_us < SWITCHES_IN_A_DETOUR * self._shortest_us

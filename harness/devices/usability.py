@@ -11,7 +11,7 @@ OLDEST_CARD = 70
 
 
 def why_torch_sees_none(driver: Driver | None, torch_cuda: str | None) -> str | None:
-    """None if the driver shows no card either."""
+    """Why torch sees no GPU, or None if the driver shows none either."""
     if driver and driver.error and has_card():
         return (
             f"its driver does not start ({driver.error}). Look at it with nvidia-smi; "
