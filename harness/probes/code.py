@@ -43,7 +43,7 @@ def read_code(symbol: str, cubin: bytes) -> Code | None:
 
 
 def _ptx(symbol: str, cubin: bytes) -> str:
-    """A cubin with line tables holds its PTX, with a zero byte after each line."""
+    """A cubin built with -lineinfo holds its PTX, with a zero byte after each line."""
     if (start := cubin.find(f".entry {symbol}(".encode())) < 0:
         return ""
     lines: list[str] = []
@@ -58,7 +58,7 @@ def _ptx(symbol: str, cubin: bytes) -> str:
 
 
 def census(sass: str) -> dict[str, Counter[str]]:
-    """By kind, how often each instruction stands in the code, as in `LDG.128`. Widths are in bits."""
+    """Count the instructions in the SASS, such as `LDG.128`, grouped by kind. Widths are in bits."""
     counts: dict[str, Counter[str]] = {kind: Counter() for kind in (*_KINDS, "matrix")}
     for operation, modifiers in _OPERATION.findall(sass):
         if operation.endswith("MMA"):

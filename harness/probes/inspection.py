@@ -19,13 +19,13 @@ from harness.probes.tracing import trace
 def inspect_call(
     ready_call: Callable[[], Callable[[], object]], modules: ModuleLog
 ) -> tuple[list[tuple[InspectedKernel, int]], dict[str, str]]:
-    """It takes two calls, since CUPTI serves one listener at a time."""
+    """Call twice, for the machine code and then for a trace: CUPTI serves one subscriber at a time."""
     call = ready_call()
     modules.forget_launches()
     call()
     torch.cuda.synchronize()
     modules.close()
-    del call  # and with it a copy of the input
+    del call  # frees its copy of the input
     functions, multiprocessor, read_once = modules.by_name(), _multiprocessor(), cache(read_code)
     seen: Counter[str] = Counter()
     kernels: Counter[InspectedKernel] = Counter()

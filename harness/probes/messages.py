@@ -1,4 +1,4 @@
-"""What a command asks of the process that it watches, and what that process leaves for it."""
+"""The request that a probe command writes for the submission's process, and the answer it gets back."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,8 +9,8 @@ from harness.core.model import Verdict
 from harness.judge.request import RunRequest
 from harness.task.task import Case
 
-REQUEST_FILE = "request.pickle"  # in the build folder's root
-ANSWER_FILE = "answer.json"  # in its temp folder; there as soon as CUDA has started
+REQUEST_FILE = "request.pickle"  # in the build folder's `temp`
+ANSWER_FILE = "answer.json"  # in `temp` too; first written, with no verdict, once CUDA has started
 MAX_ANSWER_BYTES = 256 * 2**20
 
 Purpose = Literal["inspect", "trace", "count", "sanitize"]
@@ -34,7 +34,7 @@ class Launch(Struct, frozen=True):
 
 class Occupancy(Struct, frozen=True):
     blocks: int  # resident on one multiprocessor
-    fraction: float  # of its warps
+    fraction: float  # of the multiprocessor's maximum warps
     limit: str
 
 
@@ -61,7 +61,7 @@ class KernelTime(Struct, frozen=True):
 
 
 class Answer(Struct):
-    verdict: Verdict | None = None  # None until the process has come to its end
+    verdict: Verdict | None = None  # None until the process has finished
     message: str = ""
     kernels: list[tuple[InspectedKernel, int]] = []  # each with its number of launches
     choices: dict[str, str] = {}  # the autotuner's, by kernel name

@@ -18,7 +18,7 @@ from harness.core.model import Verdict
 # From cupti_callbacks.h and cupti_driver_cbid.h.
 _DRIVER_API, _RESOURCE, _API_EXIT = 1, 3, 1
 _MODULE_LOADED, _GET_FUNCTION = 6, 23
-_FUNCTION_PLACE_BY_LAUNCH = {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}  # among the call's arguments
+_FUNCTION_PLACE_BY_LAUNCH = {307: 0, 442: 0, 477: 0, 478: 0, 652: 1, 653: 1}  # by callback id: argument index
 _CALLBACK = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_uint32, c_void_p)
 _CODE_SECTION = re.compile(rb"\0\.text\.([\w$.]+)(?=\0)")
 
@@ -41,7 +41,7 @@ class Function(NamedTuple):
 
 
 class ModuleLog:
-    """Make it before any module is loaded, and close it before torch's profiler starts."""
+    """Create before any CUDA module is loaded, and close before torch's profiler starts."""
 
     def __init__(self) -> None:
         self._latest: dict[str, Function] = {}  # by symbol
@@ -63,7 +63,7 @@ class ModuleLog:
         self._cupti.cuptiUnsubscribe(self._subscriber)
 
     def by_name(self) -> dict[str, list[Function]]:
-        """For each name as a trace shows it: what was launched, in order, or else what was last used."""
+        """By kernel name in a trace: the functions launched, in order, or else the last loaded or used."""
         found = {symbol: [function] for symbol, function in self._latest.items()} | self._launched
         return found | {torch._C._demangle(symbol): functions for symbol, functions in found.items()}
 

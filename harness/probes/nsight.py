@@ -14,7 +14,7 @@ from harness.probes.session import Session
 from harness.task.task import Case
 
 MOST_LAUNCHES = 100  # each is replayed about twenty times
-BUSY_PERCENT = 60  # under this on both sides, Nsight Compute's own guide blames latency
+BUSY_PERCENT = 60  # if compute and memory are both under this, Nsight Compute's guide blames latency
 _OF_PEAK = "avg.pct_of_peak_sustained_elapsed"
 _METRICS = (
     "gpu__time_duration.sum",
@@ -35,7 +35,7 @@ def report_path(folder: Path, session: Session, case: Case) -> Path:
 
 
 def count(session: Session, case: Case, kept: Path) -> list[KernelTime]:
-    """The report is left at `kept`."""
+    """Profile one call under Nsight Compute, and save its report at `kept`."""
     ncu, report = str(NCU.find()), session.folder.root / "report.ncu-rep"
     metrics = f"--metrics={','.join(_METRICS)}"
     options = ["--clock-control=none", "--profile-from-start=off", "--target-processes=application-only"]
@@ -69,7 +69,7 @@ def read_table(table: str) -> list[KernelTime]:
 
 
 def by_kernel(launches: Sequence[KernelTime]) -> list[tuple[KernelTime, int]]:
-    """Launches of one name together, the longest first. Percentages are weighted by time."""
+    """Sum the launches by kernel name, longest total first. Percentages are weighted by time."""
     kernels = []
     for name in dict.fromkeys(launch.name for launch in launches):
         own = [launch for launch in launches if launch.name == name]

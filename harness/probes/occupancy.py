@@ -1,4 +1,4 @@
-"""How many of a kernel's blocks fit on one multiprocessor, and what keeps more out."""
+"""How many of a kernel's blocks fit on one multiprocessor, and which resource limits that."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness.probes.messages import Launch, Occupancy
 
 WARP_THREADS = 32
-REGISTER_FILES = 4  # a warp's registers all come from one
+REGISTER_FILES = 4  # a warp's registers all come from one register file
 REGISTER_GRAIN = 256  # per warp
 SHARED_GRAIN_BYTES = 128
 
@@ -16,7 +16,7 @@ class Multiprocessor(NamedTuple):
     blocks: int
     registers: int
     shared_bytes: int
-    reserved_shared_bytes: int  # the driver's, in each block
+    reserved_shared_bytes: int  # reserved by the driver in each block
 
 
 def occupancy(launch: Launch, room: Multiprocessor) -> Occupancy:

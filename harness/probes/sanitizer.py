@@ -1,4 +1,4 @@
-"""`sanitize`: compute-sanitizer's findings, each said once and tied to the user's own lines."""
+"""`sanitize`: compute-sanitizer's findings, deduplicated and mapped to the user's own lines."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class SanitizerError:
 def sanitize(
     session: Session, cases: Sequence[Case], tool: str
 ) -> tuple[list[SanitizerError], Failure | None]:
-    """The findings, and how the submission failed if it did. With neither, it is clean."""
+    """Return the findings, and the submission's failure if any. With neither, the submission is clean."""
     log = session.folder.root / f"{tool}.txt"
     log.unlink(missing_ok=True)
     failure = None
@@ -81,7 +81,7 @@ def read_findings(log: str, locate: Callable[[str, int], SourceLine | None]) -> 
             text = "\n".join(dict.fromkeys(_NOISE.sub("", line) for line in record))
             places = [(path, int(number)) for path, number in _PLACE.findall(text)]
             kind = _VARYING.sub("", _PLACE.sub("", first_line(text)))
-            key = kind, frozenset(places or record[1:2])  # with no line tables, its function and offset
+            key = kind, frozenset(places or record[1:2])  # without line info, use function and offset
             if key in findings:
                 findings[key].occurrences += 1
             else:

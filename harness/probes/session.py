@@ -56,7 +56,7 @@ class Session:
         words = (*tool, sys.executable, "-B", "-P", "-m", "harness.probes.subject", str(folder.root))
         command = Command(
             words, bool(tool), keeps_capabilities=purpose == "count"
-        )  # the driver guards counters
+        )  # the driver may restrict performance counters to root
         worker = WorkerProcess(self.nursery, self.sandbox, self.device.identity, folder, command)
         limit_s = self.request.options.timeout_s or DEFAULT_TIMEOUT_S
         ending = Failure(
@@ -98,7 +98,7 @@ class Session:
 def open_session(
     nursery: Nursery, sandbox: Sandbox, machine: Machine, request: RunRequest, notify: Callable[[str], None]
 ) -> Iterator[Session]:
-    """A turn on a GPU. Its build folder is not the evaluation's, since its builds have line tables."""
+    """Lock a GPU and a build folder. The folder is not the evaluation's, since probes add -lineinfo."""
     device = machine.devices[0]
     if device.info.kind == "cpu":
         raise UsageError("this command needs a GPU; run `harness doctor` to see what this machine has")

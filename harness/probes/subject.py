@@ -30,7 +30,7 @@ from harness.task.task import Kernel
 from harness.worker.loading import Loader
 from harness.worker.startup import avoid_fork_server, show_stack_on_demand
 
-SEED = 1  # the input is pickled, so that the task's classes in it become those that the submission imports
+SEED = 1
 
 
 def _finish() -> None:
@@ -39,6 +39,7 @@ def _finish() -> None:
 
 
 def _ready_call(kernel: Kernel, data: StagedInput) -> Callable[[], object]:
+    # The copy is unpickled, so the task's classes in it become the ones that the submission imported.
     call = partial(kernel, data.copy_of_data())
     _finish()
     return call
@@ -60,7 +61,7 @@ def _answer(question: Question, folder: BuildFolder, modules: ModuleLog | None) 
         kernel = loader.load(question.request.load_order(folder, BuildTarget(device.info.architecture)))
         for case in question.cases:
             ready_call = partial(_ready_call, kernel, inputs[case.number])
-            for _ in range(2 if question.purpose == "sanitize" else 1):  # the first may build and autotune
+            for _ in range(2 if question.purpose == "sanitize" else 1):  # first call may build and autotune
                 call = ready_call()
                 output = call()
                 _finish()  # a fault must surface before anything is freed
@@ -92,7 +93,7 @@ def _count(call: Callable[[], object]) -> None:
 
 def main(folder: BuildFolder) -> None:
     question: Question = pickle.loads((folder.temp / REQUEST_FILE).read_bytes())
-    # Line tables change no machine code, and bring the PTX along with it.
+    # -lineinfo changes no machine code, and embeds the PTX in the cubin.
     os.environ["NVCC_APPEND_FLAGS"] = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} -lineinfo"
     if question.purpose == "sanitize":
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"  # memcheck cannot see an overrun inside a pool

@@ -17,7 +17,7 @@ class NeedsGpu(BaseException):
 
 
 class _Unlinked:
-    """Stands for an extension, so that the import goes on to build the next one."""
+    """A stub for an unlinked extension, so that the submission's import goes on to build any others."""
 
     def __getattr__(self, name: str) -> Callable[..., None]:
         def call(*_args: Any, **_kwargs: Any) -> None:
@@ -36,7 +36,7 @@ class CudaBuilds:
         sys.addaudithook(self._refuse_nvcc)
 
     def finding(self) -> str | None:
-        """Why the submission is skipped, from what it has declared and built so far."""
+        """The reason to skip the submission, if any, from what it has declared and built so far."""
         if not self._begun:
             return ON_THE_CPU if self.target.only_compiles else None
         if self._compiled < self._begun:
@@ -52,7 +52,7 @@ class CudaBuilds:
             if self.target.architecture is None:
                 raise NeedsGpu
             write_rules = cpp_extension._write_ninja_file
-            # Linking may need the driver's library, and loading it does.
+            # Skip linking, which may need the driver's library, and loading, which always does.
             with mock.patch.multiple(
                 cpp_extension,
                 _write_ninja_file=lambda **rules: write_rules(**rules | {"library_target": None}),

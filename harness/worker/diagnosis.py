@@ -37,7 +37,7 @@ _DIAGNOSTIC = re.compile(r"\b(error|fatal)\b ?\s*:")
 class StagedFiles(NamedTuple):
     work: Path
     submission: Sources
-    origins: dict[str, str]  # the user's own path for each staged one, the task's too
+    origins: dict[str, str]  # maps each staged path, the task's too, to the user's own path
 
 
 def diagnose(error: BaseException, files: StagedFiles, loading: bool, on_cpu: bool) -> Failed:
@@ -105,13 +105,13 @@ def _withheld_by_sandbox(chain: list[BaseException]) -> str | None:
 
 
 def _raised_in(error: BaseException) -> str:
-    """As module:function."""
+    """The function that raised `error`, as module:function."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     return f"{frames[-1].f_globals.get('__name__')}:{frames[-1].f_code.co_qualname}" if frames else ""
 
 
 def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -> str | None:
-    # After a CUDA build that was not linked, only a compiler's error is sure to be the file's own.
+    # With an unlinked CUDA extension, any error but a compiler's may be due to the missing GPU.
     if not compiling and (finding := CUDA_BUILDS.finding()):
         return finding
     use = None
@@ -123,8 +123,8 @@ def _use_of_gpu(chain: list[BaseException], passed: set[str], compiling: bool) -
 
 
 def _is_interpreters_lack(cause: BaseException) -> bool:
-    """Triton's language checks an operation before it reaches the interpreter's builder, so one that fails
-    there would run on a GPU. The builder also makes the kernel's own assertions."""
+    """Whether the interpreter is at fault, not the kernel. Triton validates an operation before its builder
+    runs it, so a failure there would not occur on a GPU, unless it is one of the kernel's own assertions."""
     if isinstance(cause, AttributeError) and type(cause.obj).__name__ == "InterpreterBuilder":
         return True
     is_builders = _raised_in(cause).startswith(
@@ -149,7 +149,7 @@ def _missing_tool(chain: list[BaseException], passed: set[str], on_cpu: bool) ->
 
 
 def _shorten(summary: str) -> str:
-    """A compiler's output is mostly its command line, so its diagnostics go first. The log has all of it."""
+    """Skip to the compiler's first error, since its output is mostly the command line. The log has all."""
     first, *rest = summary.splitlines()
     diagnostics = [index for index, line in enumerate(rest) if _DIAGNOSTIC.search(line)]
     if diagnostics:

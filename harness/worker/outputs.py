@@ -22,7 +22,7 @@ _TENSOR_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 class OutputWriter:
-    """The tensors that it describes live as long as it does, since the judge reads them in place."""
+    """Describes a call's outputs, and keeps their tensors alive since the judge reads them in place."""
 
     def __init__(self, slot: range, arena: Arena, timer: Timer) -> None:
         self._slot = slot
@@ -52,7 +52,7 @@ class OutputWriter:
         if tensor.layout != torch.strided or tensor.is_nested:
             raise _lazy("a sparse or nested tensor")
         if tensor.is_conj() or tensor.is_neg():
-            tensor = tensor.resolve_conj().resolve_neg()  # the work that the view put off
+            tensor = tensor.resolve_conj().resolve_neg()  # these views are lazy, so do their work now
             self.launched_work = True
         self._kept.append(tensor)
         layout, device = layout_of(tensor), tensor.device

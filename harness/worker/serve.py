@@ -53,7 +53,7 @@ class Server:
         self._describing_is_work = False
 
     def serve(self) -> None:
-        # A process may always open its own memory, even where tracing is forbidden.
+        # Open our own memory for the judge to read: that works even where ptrace is forbidden.
         with Path("/proc/self/mem").open("rb", buffering=0) as memory:
             socket.send_fds(self._channel, [b"\0"], [memory.fileno()])
         while True:
@@ -88,7 +88,7 @@ class Server:
                     )
                 )
             case Measure():
-                del self._writer  # the last outputs are no part of this call's memory
+                del self._writer  # free the last outputs, so they do not count toward peak memory
                 self._send(
                     measure(partial(self._kernel, self._data), self._arena.bytes.is_cuda, self._input_bytes)
                 )
@@ -116,7 +116,7 @@ class Server:
             returned = Returned(self._writer.describe(result))
             timer.stop(gate)
         else:
-            timer.stop(gate)  # first, since for a kernel that waits the clock is running
+            timer.stop(gate)  # signal first: if the kernel synchronised, the judge's clock is running
             returned = Returned(self._writer.describe(result), self._writer.launched_work)
         self._describing_is_work |= self._writer.launched_work
         self._send(returned)

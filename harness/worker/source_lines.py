@@ -7,8 +7,8 @@ from typing import NamedTuple
 from harness.core.sources import Sources
 from harness.submission.files import MAX_BYTES
 
-CONTEXT_LINES = 20  # on each side; they tell equal lines apart
-LEAST_LIKENESS = 0.6  # for a line that formatting has changed
+CONTEXT_LINES = 20  # compared on each side, to tell identical lines apart
+LEAST_LIKENESS = 0.6  # to match a line that string formatting has changed
 
 
 class SourceLine(NamedTuple):
@@ -18,7 +18,7 @@ class SourceLine(NamedTuple):
 
 
 def find_line(sources: Sources, work: Path, path: str, number: int) -> SourceLine | None:
-    """`work` is the build folder. None for a line of a library's."""
+    """`work` is the build folder. None if the line is in a library's file."""
     file = Path(path)
     if not (file.is_relative_to(work) and file.is_file() and file.stat().st_size <= MAX_BYTES):
         return None
@@ -46,7 +46,7 @@ def find_line(sources: Sources, work: Path, path: str, number: int) -> SourceLin
 
 
 def find_block(sources: Sources, block: str) -> SourceLine | None:
-    """The first of these lines, where they all stand together, however far indented."""
+    """Where `block` starts in the sources, ignoring indentation."""
     wanted = _lines(block.encode())
     for source in sources:
         written = _lines(source.content)

@@ -1,4 +1,4 @@
-"""A card that is not there. Its tensors have shapes and no memory, and a Triton launch only compiles."""
+"""A fake GPU. Its tensors have shapes but no memory, and a Triton launch only compiles."""
 
 import os
 import warnings
@@ -27,7 +27,7 @@ class _Card(SimpleNamespace):
 
 
 class _ShapesOnly(FakeTensorMode):
-    avoid_device_init = True  # torch's own answer turns on whether it seems to have a GPU
+    avoid_device_init = True  # torch's default depends on whether it seems to have a GPU
 
 
 class _HostGenerator(torch.Generator):
@@ -37,7 +37,7 @@ class _HostGenerator(torch.Generator):
 
 @contextmanager
 def standing_in(properties: Mapping[str, int | str]) -> Iterator[list[Any]]:
-    """For the card with these of torch's properties. Yields a list that gets each kernel that is launched."""
+    """Fake a GPU with these torch device properties. Yields a list that collects the launched kernels."""
     card, launched, launch = _Card(**properties), list[Any](), JITFunction.run
 
     def compile_only(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +62,7 @@ def standing_in(properties: Mapping[str, int | str]) -> Iterator[list[Any]]:
 
 
 def load_what_it_needs() -> None:
-    """torch imports these at the first operation on such a tensor, which takes longer than most kernels."""
+    """Preload what torch imports at the first fake tensor operation, which takes longer than most kernels."""
     with FakeTensorMode():
         torch.rand(2, 2).mul(2).sum()
 
@@ -70,7 +70,7 @@ def load_what_it_needs() -> None:
 def _replace_weights(
     module: nn.Module, change: Callable[[torch.Tensor], torch.Tensor], *_: object
 ) -> nn.Module:
-    """For `module.to`. torch's own way swaps each weight in place, which it refuses for these tensors."""
+    """Replaces `Module._apply` for `module.to`: torch swaps weights in place, which fake tensors refuse."""
     for child in module.children():
         child._apply(change)
     for name, weight in list(module.named_parameters(recurse=False)):

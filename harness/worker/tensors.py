@@ -14,7 +14,7 @@ from harness.worker.protocol import InputPlace, Layout, Quantizer
 DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 _ELEMENTS_PER_BYTE = {"torch.quint4x2": 2, "torch.quint2x4": 4}
 
-# torch says these of each tensor that it makes. They are for the task's author, who has already heard them.
+# torch warns for each tensor of such a dtype. The warnings are for the task's author, who has seen them.
 warnings.filterwarnings("ignore", ".*(is experimental|are deprecated)", module=__name__)
 
 
@@ -31,7 +31,7 @@ def layout_of(tensor: torch.Tensor) -> Layout:
 
 
 def span_bytes(layout: Layout) -> int:
-    """From the first element to the end of the last."""
+    """The bytes from the start of the first element to the end of the last."""
     if not math.prod(layout.shape):
         return 0
     last = sum((length - 1) * stride for length, stride in zip(layout.shape, layout.strides, strict=True))
@@ -62,7 +62,7 @@ def storage_bytes(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def read_input(pickled: bytes, storage_at: Callable[[int, int], torch.Tensor]) -> Any:
-    """`storage_at` gives the bytes for a place's start and size. No value in them is read."""
+    """Unpickle an input over the bytes that `storage_at(start, size)` gives, without reading them."""
     storages: dict[int, torch.Tensor] = {}
     tensors: dict[int, torch.Tensor] = {}
 

@@ -15,7 +15,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from harness.worker.protocol import Used
 
-_WRITTEN_BY_INDUCTOR = re.compile(r"triton_(?:poi|red|per|tem|for)_")  # these belong to no operator
+_WRITTEN_BY_INDUCTOR = re.compile(r"triton_(?:poi|red|per|tem|for)_")  # PyTorch's, but under no operator
 STDERR = 2
 _ON_THE_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
 
@@ -23,7 +23,7 @@ Event = dict[str, Any]
 
 
 def measure(call: Callable[[], object], on_gpu: bool, input_bytes: int) -> Used:
-    """The inputs lie in the arena, where torch's allocator does not count them."""
+    """Profile one call. Adds `input_bytes` to the peak, since torch's allocator does not count the arena."""
     activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * on_gpu
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
@@ -41,7 +41,7 @@ def measure(call: Callable[[], object], on_gpu: bool, input_bytes: int) -> Used:
 
 
 def trace_events(profiler: profile) -> list[Event]:
-    """From its exported trace, the only form that has a launch's shape."""
+    """Read the events from the exported trace, the only form that has a launch's grid and block."""
     with tempfile.TemporaryDirectory() as folder:
         profiler.export_chrome_trace(f"{folder}/trace.json")
         events: list[Event] = json.loads(Path(folder, "trace.json").read_bytes())["traceEvents"]
@@ -50,7 +50,7 @@ def trace_events(profiler: profile) -> list[Event]:
 
 @contextmanager
 def _silence() -> Iterator[None]:
-    """The profiler's remarks would pass for the submission's."""
+    """Discard stderr, or the profiler's messages would look like the submission's output."""
     log = os.dup(STDERR)
     with tempfile.TemporaryFile() as nowhere:
         os.dup2(nowhere.fileno(), STDERR)
@@ -62,7 +62,7 @@ def _silence() -> Iterator[None]:
 
 
 def own_share_of_gpu(events: Sequence[Event]) -> float | None:
-    """None if it replays a graph, whose kernels no longer show who launched them."""
+    """The share of GPU time outside PyTorch's kernels. None if a CUDA graph hides who launched them."""
     if any("GraphLaunch" in event.get("name", "") for event in events):
         return None
     operators = {event["args"].get("External id") for event in _operators(events)} - {None}
@@ -77,7 +77,7 @@ def own_share_of_gpu(events: Sequence[Event]) -> float | None:
 
 
 def own_share_of_cpu(events: Sequence[Event], host_us: float) -> float:
-    """The time outside PyTorch's operators, which nest."""
+    """The share of time outside PyTorch's operators. Nested operators count once."""
     inside_us = until = 0.0
     for event in sorted(_operators(events), key=lambda event: event["ts"]):
         end = event["ts"] + event["dur"]

@@ -25,7 +25,7 @@ def has_interpreted() -> bool:
 
 def install() -> None:
     os.environ.update(TRITON_INTERPRET="1", CUDA_VISIBLE_DEVICES="")
-    logging.disable(logging.WARNING)  # that there is no GPU is not news
+    logging.disable(logging.WARNING)  # silence torch's warning that there is no GPU
     from torch.utils import cpp_extension
 
     logging.disable(logging.NOTSET)
@@ -73,7 +73,7 @@ def _mend_scalar_indices(interpreter: Any) -> None:
 
 
 def _refuse_libdevice() -> None:
-    """In the interpreter its functions return None, and the kernel then fails as if by its own fault."""
+    """Make libdevice raise. In the interpreter it returns None, and the kernel would get the blame."""
 
     def refuse(*_args: Any, **_kwargs: Any) -> NoReturn:
         raise NotImplementedError("libdevice")
@@ -85,14 +85,14 @@ def _refuse_libdevice() -> None:
 
 
 def _launch_and_count(run: Callable[..., Any], /, *args: Any, grid: Any, **kwargs: Any) -> Any:
-    """A GPU takes a list for the grid too, and the interpreter only a tuple."""
+    """Count the launch, and make the grid a tuple: the interpreter refuses a list, unlike a GPU."""
     global _interpreted_launches
     _interpreted_launches += 1
     return run(*args, grid=lambda meta: tuple(grid(meta) if callable(grid) else grid), **kwargs)
 
 
 def _run_first_usable_config(run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Finding the fastest needs a GPU. As there, one that is pruned or fails a static_assert is left out."""
+    """Tuning needs a GPU, so run the first config that is not pruned and fails no static_assert."""
     every_config, tuner.nargs = tuner.configs, dict(zip(tuner.arg_names, args, strict=False))
     usable = list(tuner.prune_configs(kwargs) if len(every_config) > 1 else every_config)
     try:

@@ -10,11 +10,11 @@ from harness.worker.compilers.eligibility import eligible_job
 
 def main(command: list[str]) -> None:
     failures.repeat_if_noted(command)
-    # Whatever goes wrong here, the compiler's own run decides the outcome and words the error.
+    # If anything fails here, run the original command, so the result and any error are the compiler's own.
     with suppress(Exception):
         if job := eligible_job(command):
             from harness.worker.compilers.steps import (
-                compile_trimmed,  # late: most jobs without torch need none
+                compile_trimmed,  # late: most jobs without torch's headers never need it
             )
 
             with tempfile.TemporaryDirectory() as scratch:

@@ -28,7 +28,7 @@ _SEMICOLON = re.compile(r"\s*;")
 _ANGLES = re.compile(r"<[^<>]*>")
 _DECORATION = re.compile(r"\b(?:__attribute__|alignas|noexcept)\s*@|\[\[[^\]]*\]\]")
 
-# These read an outline: a head without decorations and template arguments, with @ for each (...).
+# These match an outline: the text before a body or `;`, minus attributes and <...>, with @ for each (...).
 _PATH = r"((?:\w+\s*::\s*)*\w+)"
 _QUALIFIERS = r"(?:[\s&]|const\b|noexcept\b|override\b|final\b)*+(?:->[^=]*)?"
 _NAMESPACE = re.compile(r"\bnamespace\b[\w\s:]*$|\bextern\s*$")
@@ -38,23 +38,23 @@ _ALIAS = re.compile(r"(?:template\s+)?using\s+(?:(\w+)\s*=.*|[\w\s:]*::\s*(\w+)\
 _FUNCTION = re.compile(rf"[\w:][\w\s:*&@]*?[\s*&]{_PATH}\s*@{_QUALIFIERS}(?:=\s*delete\s*)?")
 _MEMBER_OPERATOR = re.compile(r"[\w\s:*&]*?(\w+)\s*::\s*operator\b[^:]*")
 
-# What has an effect although nothing names it: a slot in a vtable, a kernel, code that runs at load.
+# Declarations that matter even if nothing names them: a vtable slot, a kernel, code that runs at load.
 _ACTS_UNNAMED = re.compile(r"\b(?:virtual|friend|typedef|global|used|constructor|destructor|asm|__asm__)\b")
 _INLINE_VARIABLE = re.compile(r"(?:static\s+inline|inline\s+static)\b(?!\s*constexpr)[^(;]*[=;{]")
 _EMITTED_ON_USE = re.compile(r"\b(?:inline|static|constexpr|template)\b")
-# Outside a class, `Type name(argument);` may be a variable. One of these is not, or runs no code.
+# Outside a class, `Type name(argument);` may be a variable. With these words it is not, or runs no code.
 _PROTOTYPE = re.compile(r"\b(?:visibility|__visibility__|constexpr|template)\b")
 
 
 class Declaration(NamedTuple):
     start: int
     end: int
-    names: tuple[str, ...] = ()  # it can be reached only by code that holds all of these
+    names: tuple[str, ...] = ()  # only code that mentions all of these names can use the declaration
     members: int | None = None  # for a class, where its body starts
 
 
 def declarations(code: str, start: int, end: int, in_class: bool) -> Iterator[Declaration]:
-    """Those of a class body or of a whole file. A namespace's opening is one, and its contents follow."""
+    """Split a class body or a file. A namespace's opening counts as a declaration; its contents follow."""
     while (start := _skip(_LEAD, code, start)) < end:
         declaration = _read(code, start, in_class)
         if code.find(FOREIGN, start, declaration.end) >= 0:

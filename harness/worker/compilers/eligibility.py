@@ -29,7 +29,7 @@ class Job(NamedTuple):
     source: str
     output: str
     torch_folder: str
-    opening_lines: int  # these only include well-known headers
+    opening_lines: int  # how many lines at the top of the source only include well-known headers
 
 
 def eligible_job(command: list[str]) -> Job | None:

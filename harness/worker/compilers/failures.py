@@ -1,4 +1,4 @@
-"""A compile that fails ahead of its turn leaves its errors, so that the turn need not wait for them again."""
+"""Caches the errors of a compile that fails in a background build, so the judged run need not repeat it."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ _NO_NOTE = (OSError, ValueError, subprocess.CalledProcessError)
 
 
 def repeat_if_noted(command: list[str]) -> None:
-    """Ends the process if so. A note is used once."""
+    """If this command already failed on the same inputs, print its errors and exit. A note is used once."""
     with suppress(*_NO_NOTE):
         inputs, _, printed = (note := _note(command)).read_bytes().partition(b"\n")
         note.unlink()
@@ -45,7 +45,7 @@ def _note(command: list[str]) -> Path:
 
 
 def _inputs_hash(command: list[str]) -> bytes:
-    """A submission may write a header or set a flag otherwise once it sees the card."""
+    """Hash the command, flags and files read: a submission may change them once it sees the GPU."""
     from harness.worker.compilers.trimming import files_read  # late: most compiles do not fail
 
     kept = [word for before, word in pairwise(["", *command]) if _WRITES_A_FILE.isdisjoint((before, word))]
@@ -53,7 +53,7 @@ def _inputs_hash(command: list[str]) -> bytes:
     preprocessed = subprocess.check_output(to_stdout, stderr=subprocess.DEVNULL)
     flags = sorted(setting for setting in os.environ.items() if setting[0].startswith("NVCC_"))
     digest = hashlib.sha256(ascii((command, flags)).encode())
-    # Whole files, since nvcc shows only one of its passes.
+    # Hash whole files, since `nvcc -E` prints only one of its preprocessor passes.
     for name in sorted(files_read(os.fsdecode(preprocessed))):
         if (file := Path(name)).is_file():
             digest.update(os.fsencode(name) + file.read_bytes())

@@ -1,4 +1,4 @@
-"""A compiler's own steps, with trimming after the preprocessor, and nvcc's two front ends side by side."""
+"""Runs a compiler's steps itself, to trim after the preprocessor and run nvcc's front ends in parallel."""
 
 import multiprocessing
 import re
@@ -41,7 +41,7 @@ def _compile_cuda(job: Job, scratch: str) -> str:
     preprocessors = [step for step in steps if " -E " in step]
     front_ends = [step for step in steps if _FRONT_END.match(step)]
 
-    # By fork: Python 3.14's default, a fork server, needs a socket that the sandbox refuses.
+    # Use fork: Python 3.14's default, a fork server, needs a socket that the sandbox refuses.
     with ProcessPoolExecutor(len(preprocessors), multiprocessing.get_context("fork")) as pool:
         printed, read = zip(*pool.map(partial(_preprocess, job, exports), preprocessors), strict=True)
     printed += (_run_front_ends(exports, front_ends),)
@@ -60,7 +60,7 @@ def _preprocess(job: Job, exports: str, step: str) -> tuple[str, set[str]]:
 
 
 def _run_front_ends(exports: str, steps: list[str]) -> str:
-    """All that the later ones need of the first is the module's id, which each can work out for itself."""
+    """Run in parallel: later front ends need only the first's module id, which each can generate itself."""
     first, *others = steps
     shared = _MODULE_ID.findall(first)[0]
     own = {step: f"{shared}.{number}" for number, step in enumerate(others)}

@@ -16,7 +16,7 @@ _MARKER = re.compile(r'\n# (\d+) "([^"\n]*)"[ \d]*(?=\n)')
 _NOT_CODE = re.compile(
     r"\n#(?: \d|pragma (?:GCC|clang) diagnostic)[^\n]*"
     r'|R"([^(\s"]*)\((?s:.*?)\)\1"|"(?:[^"\\\n]|\\.)*+"'
-    r"|'(?<![\da-fA-F]')(?:[^'\\\n]|\\.)++'"  # after a digit, it is a separator
+    r"|'(?<![\da-fA-F]')(?:[^'\\\n]|\\.)++'"  # a quote after a digit is a digit separator
 )
 _DROPPED_LINE = re.compile(r"^(?!# \d|#pragma (?:GCC|clang) diagnostic).+", re.MULTILINE)
 _ALIAS_NAME = re.compile(r"\busing\s+(\w+)\s*=")
