@@ -1,4 +1,4 @@
-"""The server's SQLite file. Entered runs are not in it: they go to results/, as in any workspace."""
+"""The server's SQLite file. Ranked runs are not in it: they go to results/, as in any workspace."""
 
 import sqlite3
 import threading
@@ -12,9 +12,9 @@ from harness.core.sources import shown_path
 from harness.hosting.refusals import CannotStore
 from harness.workspace.folder import SERVER_FOLDER
 
-BUSY_S = 20.0  # `harness user` writes while a server does
+BUSY_S = 20.0  # how long to wait for the write lock, since `harness user` may write while a server runs
 
-# Version N is made by the first N of these. One that has been released is never edited.
+# Schema version N is made by the first N migrations. Never edit a migration that has been released.
 MIGRATIONS = (
     """
     CREATE TABLE users (
@@ -44,7 +44,7 @@ MIGRATIONS = (
 
 
 def stamp(moment: datetime) -> str:
-    """These sort as the moments do."""
+    """A timestamp whose text sorts in time order."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
@@ -59,10 +59,10 @@ class Database:
             ignored.write_text("/server.db*\n/server.lock\n")
         if not self.path.exists():
             self.path.touch(mode=0o600)
-        elif self.path.stat().st_mode & 0o007:  # as a copy from a backup may be
+        elif self.path.stat().st_mode & 0o007:  # open to other users, as a restored backup may be
             self.path.chmod(0o600)
         self._own = threading.local()
-        self._writing = threading.Lock()  # SQLite's own lock is waited for by sleeping
+        self._writing = threading.Lock()  # quicker than SQLite's own lock, which polls with sleeps
         try:
             self._migrate()
         except sqlite3.DatabaseError as error:
@@ -73,7 +73,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """When it ends, all of it is on disk or none of it is."""
+        """When the block ends, either all of its writes are on disk or none are."""
         try:
             with self._writing, self._connection() as connection:
                 connection.execute("BEGIN IMMEDIATE")

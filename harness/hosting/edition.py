@@ -37,7 +37,7 @@ class Edition:
         self.site = Site(standings, True, self.made, templates)
         self.tasks: dict[str, Task] = standings.tasks()
         self.broken_tasks = [str(error) for error in standings.broken_tasks]
-        self.task_names = standings.workspace.task_names()  # the broken ones too: an upload can wait
+        self.task_names = standings.workspace.task_names()  # broken tasks too: uploads wait for the fix
         self.runs = {run.id: run for run in self.site.all_runs}
         self.starter: Callable[[str, str], str] = lru_cache(STARTERS_KEPT)(
             lambda task, style: starter_source(self.tasks[task], style)
@@ -46,14 +46,14 @@ class Edition:
         self.asked_for: set[Key] = set()
         self._made: dict[Key, bytes] = {}
         self._making = threading.Lock()
-        # Only these are slow to make, and whoever has one open will ask for it again.
+        # Cache only these pages and the boards' JSON: they are slow to make, and open pages poll them.
         pages: set[Key] = {"index.html", "authors.html", *map(names.task_page, self.site.tasks)}
         self._kept = pages.union(itertools.product([None, *self.site.tasks], [False, True]))
         for key in pages if in_demand is None else self._kept & in_demand:
             self._made[key] = self._make(key)
 
     def ready(self, key: Key) -> bytes | None:
-        """If it is made already."""
+        """The cached content, or None. Notes the request, so that the next edition makes it in advance."""
         if key in self._kept:
             self.asked_for.add(key)
         return self._made.get(key)
@@ -61,13 +61,13 @@ class Edition:
     def content(self, key: Key) -> bytes:
         if key not in self._kept:
             return self._make(key)
-        with self._making:  # readers who come together wait for one making of it
+        with self._making:  # so that concurrent readers render it only once
             if key not in self._made:
                 self._made[key] = self._make(key)
         return self._made[key]
 
     def open_task(self, asked: str) -> str:
-        """The name of one that competitors may read."""
+        """The exact name of the task asked for. Raises if it is unknown, not open yet, or broken."""
         task = task_named(asked, self.task_names)
         check_terms(self.competition.terms(task), task, datetime.now(UTC))
         if task not in self.tasks:
@@ -75,7 +75,7 @@ class Edition:
         return task
 
     def still_holds(self, now: datetime) -> bool:
-        """No task has opened since, and no source has become public."""
+        """Whether no task has opened, and no source has become public, since this edition was made."""
         rules = self.competition
         return all(
             rules.terms(task).is_open(now) == rules.terms(task).is_open(self.made)
@@ -91,7 +91,7 @@ class Edition:
         return board_bytes(self._public(board) for board in boards if task in (None, board.task))
 
     def _public(self, board: Board) -> Board:
-        """A source's hash would confirm a guess at it."""
+        """Blank the source hashes while sources are private, since a hash would confirm a guessed source."""
         if self.site.tasks[board.task].shows_sources:
             return board
         entries = (

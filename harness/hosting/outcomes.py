@@ -30,8 +30,8 @@ class Status:
     state: State
     place: int | None = None
     step: str = ""
-    run: Run | None = None  # its latest, without what its reader may not know
-    notes: tuple[str, ...] = ()  # why it may not stand where its author expects
+    run: Run | None = None  # the upload's latest run, without what the reader may not see
+    notes: tuple[str, ...] = ()  # for the author: the entry was late, withdrawn or renamed
 
     @property
     def has_ended(self) -> bool:
@@ -88,7 +88,7 @@ class Outcomes:
                     return Status(upload, "held")
                 step = self.dispatcher.step_of(job)
                 return Status(upload, "running" if step else "waiting", self.queue.place(job), step)
-            upload = self.uploads.get(upload.id) or upload  # it has just finished
+            upload = self.uploads.get(upload.id) or upload  # it left the queue just now, so read it again
         if upload.state == "cancelled":
             return Status(upload, "cancelled")
         run = self._latest_run(upload) if upload.is_ranked else self.uploads.practice_run(upload)
@@ -104,7 +104,7 @@ class Outcomes:
         return tuple(filter(None, notes))
 
     def _latest_run(self, upload: Upload) -> Run | None:
-        """None only if its record was deleted."""
+        """The run that decides a ranked upload's result. None only if its record was deleted."""
         runs = self.standings.entries.ledger.runs_of(upload.sending)
         return deciding_run(runs) if runs else None
 

@@ -1,5 +1,5 @@
 """The public pages and boards, made again whenever the workspace changes. A request never waits for that,
-unless the rules have changed: a page must not show a source that they now hold back."""
+unless the rules have changed: a page must not show a source that the new rules keep private."""
 
 import gc
 import logging
@@ -19,8 +19,8 @@ from harness.workspace.leaderboard import leaderboard_yaml
 from harness.workspace.standings import Standings
 
 LOOK_S = 0.5
-REST_FACTOR = 2  # it rests this many times as long as it worked, which leaves a busy server time to answer
-LEADERBOARD_EVERY_S = 30.0  # under a stream of records. When they stop, it is written at once
+REST_FACTOR = 2  # the thread sleeps this many times as long as it worked, leaving time for requests
+LEADERBOARD_EVERY_S = 30.0  # leaderboard.yaml's interval while runs keep coming. Then it is written at once
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Publisher:
         self._root = standings.workspace.root
         self._making = threading.Lock()
         self._due, self._stopping = threading.Event(), threading.Event()
-        self.problem = ""  # why the edition is an old one
+        self.problem = ""  # why the last rebuild failed, leaving `latest` out of date
         self._rules_seen, self._tasks_seen, self._results_seen = self._rules(), self._tasks(), self._results()
         standings.entries.ledger.caught_up()
         self.latest = Edition(standings, templates)
@@ -55,14 +55,14 @@ class Publisher:
         return self.latest
 
     def edition_under(self, rules: Competition | None) -> Edition | None:
-        """The same without waiting, if those are its rules."""
+        """Return the cached pages if they were built under `rules`, else None. Never blocks."""
         return self.latest if rules == self._rules_seen else None
 
     def look(self) -> None:
         self._due.set()
 
     def refresh(self, anyway: bool = False) -> bool:
-        """Returns whether anything had changed."""
+        """Rebuild the pages if they are out of date, or if `anyway`. Returns whether it tried to."""
         with self._making:
             rules, tasks, results = self._rules(), self._tasks(), self._results()
             was_edited = (rules, tasks) != (self._rules_seen, self._tasks_seen)
@@ -80,7 +80,7 @@ class Publisher:
                     log.warning("%s", error)
                 self.problem = str(error)
             self._rules_seen, self._tasks_seen, self._results_seen = rules, tasks, results
-        gc.collect()  # the last edition
+        gc.collect()  # frees the previous edition
         if was_edited:
             self._on_edit()
         return True

@@ -13,7 +13,7 @@ import msgspec
 
 from harness.hosting.database import Database, stamp
 
-REJUDGING = ""  # the sender of all of it, which no user can be called
+REJUDGING = ""  # the sender of every rejudging job. No user can have this name
 FIRST_HOLD = timedelta(seconds=2)
 LONGEST_HOLD = timedelta(minutes=5)
 
@@ -27,12 +27,12 @@ class Job:
     upload: int | None
     rejudged: str | None  # a run's id
     failures: int
-    problem: str | None  # why it could not be judged. It can quote a task's secrets
+    problem: str | None  # why the job could not be judged. The text can quote a task's secrets
     held_until: datetime | None
 
 
 class Queue:
-    """A job stays in it while it is judged. A method that takes a connection is part of a transaction."""
+    """A job stays queued while it is judged. A method that takes a connection is part of a transaction."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -47,7 +47,7 @@ class Queue:
         return next(iter(self._jobs("upload = ?", upload)), None)
 
     def place(self, job: Job) -> int:
-        """From 1, counting those that are being judged."""
+        """The job's position in the queue, from 1, counting the jobs that are being judged."""
         return self._count("queue WHERE held_until IS NULL AND (turn, id) < (?, ?)", job.turn, job.id) + 1
 
     def uploads_waiting(self) -> int:
@@ -72,7 +72,7 @@ class Queue:
         return len(new)
 
     def drop_rejudgings(self) -> None:
-        """Those that the evaluator has already are still recorded."""
+        """Rejudgings that the evaluator has already taken still finish, and are recorded."""
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM queue WHERE rejudged NOT NULL")
 
@@ -80,7 +80,7 @@ class Queue:
         connection.execute("DELETE FROM queue WHERE id = ?", [job.id])
 
     def finish(self, connection: sqlite3.Connection, job: Job) -> None:
-        """Only one that was judged has used its turn."""
+        """Remove a judged job, and mark its sender's turn as used. A cancelled job uses no turn."""
         self.remove(connection, job)
         connection.execute(
             "INSERT INTO last_turns VALUES (?, ?) "
@@ -89,7 +89,7 @@ class Queue:
         )
 
     def hold(self, job: Job, problem: str) -> None:
-        """For twice as long each time, while the others go ahead."""
+        """Put off a job that could not be judged, twice as long each time. Other jobs go ahead."""
         until = datetime.now(UTC) + min(FIRST_HOLD * 2 ** min(job.failures, 10), LONGEST_HOLD)
         with self._database.transaction() as connection:
             connection.execute(
@@ -124,7 +124,7 @@ class Queue:
         )
 
     def _turn_being_served(self) -> int:
-        """With nothing to serve, everyone starts level."""
+        """The first job's turn. With an empty queue, a turn that no sender has used, so all start level."""
         if first := self.first(1):
             return first[0].turn
         return int(self._database.rows("SELECT coalesce(max(turn) + 1, 0) FROM last_turns")[0][0])

@@ -28,7 +28,7 @@ _ROLES = {
     **dict.fromkeys(("organiser", "organizer"), Role.ORGANISER),
 }
 
-Rows = list[tuple[int, list[str]]]  # each with its line
+Rows = list[tuple[int, list[str]]]  # each row's line number and cells
 
 
 def read_roster(content: bytes, where: str) -> list[User]:
@@ -65,7 +65,7 @@ def token_sheet(tokens: Mapping[User, str]) -> bytes:
 
 
 def _table(text: str, where: str) -> tuple[list[str], Rows]:
-    """The delimiter is the one that makes a row of headings. Rows above that are a title."""
+    """Try each delimiter, and keep the one that finds the most headings. Rows above them are skipped."""
     tables, torn = [], None
     for delimiter in _DELIMITERS:
         reader = csv.reader(

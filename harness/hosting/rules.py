@@ -1,5 +1,5 @@
-"""The rules of a workspace that is being served. An editor's save is several steps, and a request may come
-between them: read then, the file would have no deadline, and make every source public."""
+"""The rules of a workspace that is being served. An editor saves in several steps, and a request may come
+between them. A half-written competition.yaml could lack its deadline, and so make every source public."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class SettledRules:
-    """The last that were whole and sound."""
+    """The last rules that were read from a completely written, valid file."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._path = workspace, workspace.root / COMPETITION_FILE
@@ -25,10 +25,10 @@ class SettledRules:
         self._reading = threading.Lock()
         self._seen = self._state()
         self._rules = workspace.competition()
-        self.problem = ""  # why they are not the file's
+        self.problem = ""  # why the file was rejected, leaving the earlier rules in force
 
     def if_unchanged(self) -> Competition | None:
-        """It never waits."""
+        """The cached rules, or None if their file or tasks/ has changed. Never blocks."""
         return self._rules if self._state() == self._seen else None
 
     def current(self) -> Competition:
@@ -54,7 +54,7 @@ class SettledRules:
         return self._path.exists() and bool(self._path.read_bytes().strip())
 
     def _state(self) -> object:
-        return file_state(self._path), file_state(self._tasks)  # they name tasks
+        return file_state(self._path), file_state(self._tasks)  # tasks/ too, since the rules name tasks
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from harness.hosting.database import Database, stamp
 from harness.submission.files import ENTRY_FILE, Submission
 from harness.workspace.ledger import Sending, uses_a_try
 
-PRACTICE_RUNS_KEPT = 1000  # these two are of each user's
+PRACTICE_RUNS_KEPT = 1000  # this limit and the next are for each user
 PRACTICE_BYTES_KEPT = 32 * 2**20
 BLOCK_BYTES = 4096  # the least that a file takes on disk
 
 
 class UploadMode(StrEnum):
     RANKED = "ranked"
-    BENCHMARK = "benchmark"  # these two are practice, which is not entered and meets no hidden test
+    BENCHMARK = "benchmark"  # this and TEST are practice: not put on a board, and no hidden tests are run
     TEST = "test"
 
 
@@ -47,7 +47,7 @@ class Upload:
 
 
 def submission_of(name: str, files: Mapping[str, bytes]) -> Submission:
-    """Its messages name the files as their author would."""
+    """Build a Submission whose error messages call the files what their author calls them."""
     origin = name if len(files) > 1 else f"{name}.py"
     sources = (
         SourceFile(file, f"{name}/{file}" if len(files) > 1 else origin, files[file]) for file in files
@@ -78,12 +78,12 @@ class Uploads:
         return int(self._database.rows("SELECT total(bytes) FROM uploads WHERE author = ?", author)[0][0])
 
     def waiting_entries(self) -> set[tuple[str, str]]:
-        """The author and task of each ranked one."""
+        """The author and task of each ranked upload that is still in the queue."""
         query = "SELECT author, task FROM queue JOIN uploads ON uploads.id = upload WHERE mode = 'ranked'"
         return {(author, task) for author, task in self._database.rows(query)}
 
     def tries(self, task: str, author: str) -> dict[datetime, bool]:
-        """By when it was sent, whether each ranked upload uses one up."""
+        """For each ranked upload, keyed by when it was sent: whether it uses up an attempt."""
         query = "SELECT sent, uses_a_try FROM uploads WHERE author = ? AND task = ? AND mode = 'ranked'"
         return {
             datetime.fromisoformat(sent): bool(uses)
@@ -91,7 +91,7 @@ class Uploads:
         }
 
     def submission(self, upload: Upload) -> Submission | None:
-        """None once its files are in results/."""
+        """The upload's files. None once they have moved to results/, or the upload was cancelled."""
         rows = self._database.rows("SELECT files FROM contents WHERE upload = ?", upload.id)
         return submission_of(upload.name, msgspec.msgpack.decode(rows[0]["files"])) if rows else None
 

@@ -14,7 +14,7 @@ from harness.hosting.refusals import NotFound
 from harness.workspace.entering import checked_author
 
 SESSION_LIFE = timedelta(days=30)
-MOST_SESSIONS = 20  # of one user's. Signing in again ends the oldest
+MOST_SESSIONS = 20  # for each user. One more sign-in ends the oldest session
 
 
 class Role(StrEnum):
@@ -24,7 +24,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class User:
-    name: str  # as an author
+    name: str  # also the author's name on their runs
     role: Role = Role.COMPETITOR
     is_revoked: bool = False
 
@@ -33,7 +33,7 @@ class User:
         return self.role == Role.ORGANISER
 
     def may_read(self, author: str) -> bool:
-        """An author's sources, output and errors, whether or not they are public yet."""
+        """Whether this user may see the author's sources, output and errors, even before they are public."""
         return self.organises or self.name == author
 
 
@@ -51,7 +51,7 @@ class Users:
         )
 
     def add(self, name: str, role: Role) -> tuple[User, str]:
-        """With their token, which cannot be had again. A revoked user comes back with a new one."""
+        """Returns the user and their token, of which only a hash is kept. A revoked user gets a new one."""
         user = User(checked_author(name), role)
         with self._database.transaction() as connection:
             if not (token := _give_token(connection, user)):
@@ -61,13 +61,13 @@ class Users:
         return user, token
 
     def add_roster(self, roster: Iterable[User]) -> dict[User, str]:
-        """The tokens of those who are new. One who was revoked stays so."""
+        """Add the users who are new, and return their tokens. A revoked user stays revoked."""
         with self._database.transaction() as connection:
             known = {user.name for user in self.all()}
             return {user: _give_token(connection, user) for user in roster if user.name not in known}
 
     def revoke(self, name: str) -> str:
-        """Their entries stay. Returns the name as it is stored."""
+        """End the user's token and sessions, but keep their entries. Returns the name as it is stored."""
         name = checked_author(name)
         with self._database.transaction() as connection:
             if not connection.execute("UPDATE users SET token_hash = NULL WHERE name = ?", [name]).rowcount:
@@ -106,7 +106,7 @@ class Users:
 
 
 def _give_token(connection: sqlite3.Connection, user: User) -> str:
-    """Empty if they have one."""
+    """Store the user with a new token, and return it. Empty if the user already has a token."""
     token = f"kh_{secrets.token_hex(24)}"  # the letters keep YAML and spreadsheets from reading a number
     added = connection.execute(
         "INSERT INTO users VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE "

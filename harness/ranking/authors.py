@@ -17,13 +17,14 @@ class Grade:
     author: str
     task: str
     status: str  # ranked, stale, late, withdrawn, missing, unranked, or the verdict of a failure
-    run: Run | None  # the one that the status is of
+    run: Run | None  # the run that decided the status
     entry: Entry | None
     submissions: int
 
 
 def author_boards(runs: Sequence[Run], tasks: Mapping[str, Task], by_latest: bool) -> list[Board]:
-    """A version is a source under any name, so sending it twice gives no second draw."""
+    """Boards with each author's fastest or latest version. Versions go by source hash, not by name, so
+    sending a source twice gives no second chance of a lucky time."""
     runs = [run for run in runs if not run.other_timing]
     last_sent = {(run.task, run.person, run.source_hash): run.sent_at for run in in_sent_order(runs)}
 
@@ -45,7 +46,8 @@ def grades(
     eligibility: Eligibility,
     roster: Iterable[tuple[str, str]] = (),
 ) -> list[Grade]:
-    """For every author and task, of a run or of the roster. Of a task's boards, the fullest goes first."""
+    """A grade for every author and task in `runs` or `roster`. An author who is on several of a task's
+    boards is graded on the one with the most entries, current boards before stale ones."""
     sent: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in in_sent_order(runs):
         sent[run.person, run.task].append(run)

@@ -44,11 +44,12 @@ class Board:
 
     @property
     def is_official(self) -> bool:
+        """False if --timing overrode the task's own timing."""
         return not self.entries[0].run.other_timing
 
     @property
     def cases(self) -> tuple[CaseResult, ...]:
-        """The leader's. Every entry has the same ones."""
+        """The leader's results. Every entry was timed on the same cases."""
         return self.entries[0].run.cases
 
     @property
@@ -76,7 +77,7 @@ class Board:
 
 
 def in_sent_order(runs: Iterable[Run]) -> list[Run]:
-    """An old version that is judged again does not overtake a newer one."""
+    """Sort by when runs were sent, so that rejudging an old version does not replace a newer one."""
     return sorted(runs, key=lambda run: (run.sent_at, run.finished))
 
 
@@ -86,7 +87,7 @@ def build_boards(runs: Sequence[Run], tasks: Mapping[str, Task]) -> list[Board]:
 
 
 def standing_runs(runs: Iterable[Run], key_of: Callable[[Run], Key]) -> dict[BoardKey, dict[Key, Run]]:
-    """On each board, the last of `runs` under each key that put it on the board or took it off."""
+    """For each board and each `key_of(run)`, the last run that put that key on the board or took it off."""
     latest: dict[BoardKey, dict[Key, Run]] = defaultdict(dict)
     for run in (run for run in runs if run.counts):
         latest[run.board][key_of(run)] = run
@@ -99,7 +100,7 @@ def standing_runs(runs: Iterable[Run], key_of: Callable[[Run], Key]) -> dict[Boa
 def assemble(
     standing: Mapping[BoardKey, Mapping[str, Run]], runs: Sequence[Run], tasks: Mapping[str, Task]
 ) -> list[Board]:
-    """Whoever has been run on a task's current version, by a current method, leaves its stale boards."""
+    """Rank the boards. An entry leaves the stale ones once run on the current task version and method."""
     versions = {run.task: run.task_version for run in runs if run.counts}
     versions |= {name: task.version for name, task in tasks.items()}
 
@@ -124,7 +125,7 @@ def assemble(
 
 
 def _moves(run: Run, board: BoardKey) -> bool:
-    """A failure holds whichever cases were left out."""
+    """Whether the run affects the board. A failure does, whichever cases were too large for the GPU."""
     return board == (run.board if run.score else run.board._replace(left_out=board.left_out))
 
 

@@ -11,12 +11,13 @@ from harness.core.times import shown_time
 
 @dataclass(frozen=True)
 class Eligibility:
-    """Each collection goes by task and submission."""
+    """Each collection is keyed by (task, submission)."""
 
     deadline_of: Callable[[str], datetime | None] = lambda _task: None
     baselines: Collection[tuple[str, str | None]] = ()
     withdrawn: Mapping[tuple[str, str], datetime] = field(default_factory=dict)
-    submitted_since: Collection[tuple[str, str, datetime]] = ()  # with when they are said to have been sent
+    # Submitted again after a withdrawal. The datetime is the run's `sent_at`, which may be backdated.
+    submitted_since: Collection[tuple[str, str, datetime]] = ()
 
     def why_out(self, run: Run) -> Literal["late", "withdrawn"] | None:
         entry, deadline = (run.task, run.submission), self.deadline_of(run.task)
@@ -26,7 +27,7 @@ class Eligibility:
         return "late" if deadline and run.sent_at > deadline and entry not in self.baselines else None
 
     def note(self, run: Run) -> str:
-        """The same, for its author. Empty if it counts."""
+        """`why_out` as a sentence for the run's author. Empty if the run counts."""
         title, why_out, deadline = (
             f"{run.task}/{run.submission}",
             self.why_out(run),

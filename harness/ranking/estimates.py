@@ -16,7 +16,7 @@ from harness.core.model import Estimate
 from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
-PROMISED_TICK_US = 0.5  # CUDA's word on its events, for readings that do not show their tick
+PROMISED_TICK_US = 0.5  # the documented resolution of CUDA events, used if the readings reveal no tick
 SAME_TICK_US = 0.0035  # a trace converts the GPU's time to the host's, which moves it by a nanosecond or two
 LONGEST_TICK_US = 1.1  # an H100's is 0.032, and older cards' about 1
 
@@ -48,13 +48,13 @@ def spread_ties(readings: Sequence[float]) -> list[float]:
 
 
 def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
-    """The cases are sampled apart, so their errors add as squares. `last` ranks one case."""
+    """Cases are sampled independently, so errors add in quadrature. Rule `last` passes in a single case."""
     combine = statistics.geometric_mean if rule == "geom" else statistics.fmean
     medians_us = [time.median_us for time in times]
     score_us = combine(medians_us)
 
     def reach_us(ends_us: Iterable[float]) -> float:
-        """Each case in turn is moved to an end of its interval."""
+        """The score's error on one side: move each case in turn to that end, and combine the shifts."""
         moved = ([*medians_us[:place], end, *medians_us[place + 1 :]] for place, end in enumerate(ends_us))
         return math.hypot(*(combine(each) - score_us for each in moved))
 
@@ -64,13 +64,14 @@ def score_estimate(times: Sequence[Estimate], rule: RankingRule) -> Estimate:
         max(score_us - reach_us(lows_us), combine(lows_us)),
         score_us + reach_us(time.high_us for time in times),
         combine([time.median_us + time.resolution_us for time in times])
-        - score_us,  # a process's offset is shared
+        - score_us,  # resolutions add linearly: one process's bias affects all its cases
     )
 
 
 @cache
 def _samples_outside_interval(count: int) -> int:
-    """How many can be dropped from each end. Under six samples, even the full range is short of 95%."""
+    """How many sorted samples lie beyond each end of the median's 95% interval. With fewer than six
+    samples, even the full range is short of 95%."""
     outside, ways = 0, 1
     while (ways := ways + math.comb(count, outside + 1)) / 2**count <= TAIL_PROBABILITY:
         outside += 1

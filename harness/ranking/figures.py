@@ -51,13 +51,13 @@ def microseconds(value: float) -> str:
 
 
 def plus_minus(time: Estimate) -> str:
-    """The farther end of the interval."""
+    """The distance from the median to the farther end of its interval, in percent."""
     reach = max(time.high_us - time.median_us, time.median_us - time.low_us)
     return f"±{100 * reach / time.median_us:.2f}%"
 
 
 def change(before: Estimate, after: Estimate) -> str:
-    """Reads on into "the previous version"."""
+    """A phrase such as "3.0% less time than". The caller appends the name of `before`."""
     if indistinguishable(before, after):
         return "cannot be told from"
     percent = 100 * abs(after.median_us / before.median_us - 1)
@@ -83,7 +83,7 @@ def tolerance_note(share: float) -> str:
 
 
 def untelling(why: str) -> str:
-    """Reads on from a case's name."""
+    """The rest of a sentence that the caller starts with a case's name."""
     return f"cannot tell answers apart, so no speed-up on it counts: {why}"
 
 
@@ -92,7 +92,7 @@ def left_out_note(labels: Sequence[str]) -> str:
 
 
 def differences(runs: Sequence[Run]) -> list[str]:
-    """What is not the same for all of one board's runs. Older records name no card."""
+    """The GPUs, drivers and libraries that differ among one board's runs. Older records name no GPU."""
     cards = {run.card for run in runs if run.card}
     versions = {"driver": {run.device.driver for run in runs}}
     for name in sorted({name for run in runs for name in run.libraries}):
@@ -126,7 +126,7 @@ def remarks(run: Run) -> list[str]:
     cases: dict[str, list[str]] = {}
     for case in run.cases:
         said = [f"unstable: {disturbance}" for disturbance in case.conditions.disturbances]
-        # An earlier method could confirm nothing on the CPU.
+        # The old CPU method, host-clock/1, never confirmed a time, so its audits are not worth a remark.
         if case.audit and not case.audit.confirmed and run.device.method != "host-clock/1":
             said.append(f"{TIME_IN_DOUBT}: {case.audit.reason}")
         if case.cannot_tell:

@@ -23,5 +23,5 @@ def versions_of(runs: Iterable[Run], task: str, submission: str) -> list[Version
 
 
 def deciding_run(runs: Sequence[Run]) -> Run:
-    """The last that moved a board, or else the last of any kind. `runs` is oldest first."""
+    """The last run that affected a board, or else the last of any kind. `runs` is oldest first."""
     return next((run for run in reversed(runs) if run.counts), runs[-1])

@@ -35,13 +35,13 @@ class Comparison(Struct, frozen=True):
 
 
 def ratio_in_turns(baseline: CaseResult, other: CaseResult) -> CaseRatio:
-    """Samples at the same place were taken back to back on the same input, so drift cancels."""
+    """Samples with the same index were taken back to back on the same input, so drift cancels."""
     pairs = zip(baseline.samples_us, other.samples_us, strict=True)
     ratios = median_estimate([theirs / ours for ours, theirs in pairs])
     ratio = _case_ratio(
         baseline.args, baseline.time, other.time, ratios.median_us, ratios.low_us, ratios.high_us
     )
-    # Nothing is faster on a case that cannot tell whether it did the work.
+    # Name no winner on a case whose check cannot show that a kernel did the work.
     return replace(ratio, finding="cannot tell") if baseline.cannot_tell or other.cannot_tell else ratio
 
 
@@ -51,7 +51,7 @@ def indistinguishable(one: Estimate, other: Estimate) -> bool:
 
 
 def stored_ratios(baseline: Run, other: Run) -> tuple[CaseRatio, ...]:
-    """Two runs from one board."""
+    """Each case's ratio, from the recorded times of two runs on the same board."""
     pairs = zip(baseline.cases, other.cases, strict=False)
     return tuple(_unpaired_ratio(ours.args, ours.time, theirs.time) for ours, theirs in pairs)
 
@@ -64,7 +64,7 @@ def _unpaired_ratio(args: dict[str, Any], ours: Estimate, theirs: Estimate) -> C
 def _case_ratio(
     args: dict[str, Any], ours: Estimate, theirs: Estimate, ratio: float, low: float, high: float
 ) -> CaseRatio:
-    # The finer of the two, or a submission could blur its own time into a tie with a faster one.
+    # Use the finer resolution, or a submission could blur its own time into a tie with a faster one.
     resolution_us = min(ours.resolution_us, theirs.resolution_us)
     resolution = max(SAME_WITHIN, resolution_us / min(ours.median_us, theirs.median_us))
     finding: Finding = "cannot tell"

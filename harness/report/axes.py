@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 MOST_INTERVALS = 6
-MOST_TIME_INTERVALS = 4  # their labels are wide
+MOST_TIME_INTERVALS = 4  # fewer on a date axis, whose labels are wide
 LOG_FROM_RATIO = 5  # a narrower range has too few round values on a log scale
 _DAY = 86_400
 _TIME_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10_800, 21_600, 43_200)

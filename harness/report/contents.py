@@ -35,12 +35,12 @@ class Variant:
 @dataclass(frozen=True)
 class TaskResults:
     name: str
-    brief: Brief | None  # None if the task has not opened or is broken, or only the records remember it
+    brief: Brief | None  # None if the task has not opened or is broken, or was deleted after its runs
     is_open: bool
     version: str | None
     terms: Terms
     shows_sources: bool
-    sources_from: datetime | None  # when they become public, if they are to
+    sources_from: datetime | None  # when the sources become public, if the rules set a time
     eligibility: Eligibility
     variants: dict[str, Variant]
     boards: list[ShownBoard]
@@ -64,7 +64,7 @@ class TaskResults:
 
     @cached_property
     def unranked(self) -> list[Run]:
-        """Failures first."""
+        """Each submission's outcome on each device, where that is not ranked. Failures come first."""
         runs = (run for variant in self.variants.values() for run in self.outcomes(variant.runs).values())
         out = [run for run in runs if not run.score or self.why_out(run)]
         return sorted(out, key=lambda run: not run.verdict.blames_submission)
@@ -73,7 +73,7 @@ class TaskResults:
         return self.eligibility.why_out(run)
 
     def outcome(self, runs: Sequence[Run]) -> Run:
-        """A late or withdrawn run speaks only where there is no other."""
+        """The run whose verdict is shown. Late and withdrawn runs are used only if there are no others."""
         return deciding_run([run for run in runs if not self.why_out(run)] or runs)
 
     def outcomes(self, runs: Iterable[Run]) -> dict[str, Run]:

@@ -1,4 +1,4 @@
-"""The report's folder. A list in it names the files that are the report's, and no other is touched."""
+"""The report's folder. FILE_LIST names the files that the report wrote, and no other file is touched."""
 
 import os
 from collections.abc import Mapping
@@ -30,13 +30,13 @@ def write_folder(folder: Path, files: Mapping[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     listing = folder / FILE_LIST
     present = {path.name for path in folder.iterdir()}
-    # Only what is in the folder, so that an edited list cannot reach outside it.
+    # Keep only names that are in the folder, so that an edited list cannot delete files outside it.
     ours = present.intersection(listing.read_text("ascii", "replace").split() if FILE_LIST in present else ())
     if in_the_way := sorted((present - ours).intersection(files)):
         raise UsageError(
             f"{shown_path(folder / in_the_way[0])} was not made by `harness report`; move it, or {_ELSEWHERE}"
         )
-    # Listed before they are written, so that the next run can clear up after an interrupted one.
+    # List the files before writing them, so that the next run can clear up after an interrupted one.
     _write_list(listing, ours.union(files))
     for_each(lambda name: (folder / name).unlink(missing_ok=True), sorted(ours))
     for_each(lambda name: (folder / name).write_text(files[name], encoding="utf-8"), list(files))

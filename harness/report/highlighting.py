@@ -33,14 +33,14 @@ _PYTHON_TYPES = (
 
 @dataclass(frozen=True, eq=False)
 class _Language:
-    """Both are matched against escaped text. A group's name is its class."""
+    """Both patterns run on HTML-escaped text. A regex group's name is the CSS class of what it matches."""
 
     quoted: re.Pattern[str]  # comments and strings, which may span lines
     words: re.Pattern[str]
 
 
 def _string(quote: str) -> str:
-    """The closing quote is optional, so that no text is searched twice."""
+    """A string literal's regex. The closing quote is optional, so an unclosed string is scanned once."""
     if len(quote) == 1:
         return rf"{quote}(?:[^{quote}\\\n]++|\\.)*+{quote}?"
     return rf"{quote}(?:[^{quote[0]}\\]++|\\.|(?!{quote}){quote[0]})*+(?:{quote})?"
@@ -51,7 +51,7 @@ def _any_word(kind: str, words: str) -> str:
 
 
 def _language(quoted: list[str], words: list[str], start: str = r"(?<!\w)(?=[\w#@])") -> _Language:
-    """`start` rules most places out at once."""
+    """`start` is a cheap test that rejects most positions before the word patterns are tried."""
     any_word = f"{start}(?:{'|'.join([*words, _NUMBER])})"
     return _Language(re.compile(f"({'|'.join(quoted)})", re.DOTALL), re.compile(any_word))
 
@@ -77,7 +77,7 @@ _BY_SUFFIX = {".py": _PYTHON, ".ptx": _PTX} | dict.fromkeys(
 
 
 def _remembered(mark: Callable[[_Language, str], str]) -> Callable[[_Language, str], str]:
-    """Few of the long ones, or a server's users could fill its memory."""
+    """Cache `mark`'s results, but only a few for long texts, or uploads could fill a server's memory."""
     short, long = lru_cache(REMEMBERED_PIECES)(mark), lru_cache(REMEMBERED_FILES)(mark)
     return lambda language, text: (short if len(text) < LONG_PIECE else long)(language, text)
 
@@ -110,7 +110,7 @@ def _line(language: _Language, line: str) -> str:
 
 @_remembered
 def _quoted(language: _Language, text: str) -> str:
-    """A `load_inline` kernel is one long string to Python, and it is the part that people come to read."""
+    """Mark a comment or string. CUDA in a Python string, as for `load_inline`, is highlighted as CUDA."""
     if text[0] in "#/":
         return _span("comment", text)
     opening, _, rest = text.partition("\n")

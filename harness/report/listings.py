@@ -48,7 +48,8 @@ class Change:
 
 
 def read_listings(folder: Path) -> list[Listing]:
-    """Empty if the folder is missing, or is not as an evaluation leaves it: a link could publish any file."""
+    """Empty if the folder is missing or holds a huge file, a special file or a symlink, which could
+    publish any file on this machine."""
     try:
         files = [] if folder.is_symlink() else list(_files_in(str(folder)))
     except OSError:
@@ -85,7 +86,7 @@ def changes(before: list[Listing], after: list[Listing]) -> list[Change] | None:
 
 
 def _files_in(folder: str, prefix: str = "") -> Iterator[tuple[str, bytes]]:
-    """`load_submission` takes several times as long, for paths that the report does not show."""
+    """Several times faster than `load_submission`, which also works out paths that no page shows."""
     with os.scandir(folder) as entries:
         for entry in (entry for entry in entries if entry.name[0] != "." and entry.name != "__pycache__"):
             if entry.is_dir(follow_symlinks=False):

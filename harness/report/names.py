@@ -23,7 +23,7 @@ def author_page(person: str) -> str:
 
 
 def pair_page(board: Board, lower: Entry, upper: Entry) -> str:
-    """It keeps its name when the two change places."""
+    """The page keeps its name when the two entries swap ranks."""
     pair = sorted([lower.run.submission, upper.run.submission])
     return f"pair-{_slug(' '.join([board.task, *pair]), identity=(board_name(board), *pair))}.html"
 
@@ -38,9 +38,9 @@ def plot_file(kind: str, board: Board) -> str:
     return f"{kind}-{board_name(board)}.svg"
 
 
-@lru_cache(2**16)  # each link needs one
+@lru_cache(2**16)  # called for every link on every page
 def _slug(text: str, identity: tuple[str, ...]) -> str:
-    """The words are for people. The tag tells apart names that differ only in case or punctuation."""
+    """Readable words, then a hash. The hash tells apart names that differ only in case or punctuation."""
     words = "-".join(re.findall(r"[a-z0-9_]+", text.lower()))[:MAX_WORD_CHARACTERS]
     tag = content_hash({"name": ascii(identity).encode()})[:TAG_DIGITS]
     return f"{words}-{tag}".lstrip("-")

@@ -20,8 +20,8 @@ class Author:
 
     @property
     def wins(self) -> int:
-        """A shared first place is one too."""
-        return sum(entry.rank == 1 and board.is_official and not board.stale for board, entry in self.places)
+        """A shared first place counts as a win."""
+        return sum(entry.rank == 1 and not board.stale for board, entry in self.places)
 
     @property
     def boards(self) -> int:

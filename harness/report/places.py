@@ -1,4 +1,4 @@
-"""A board, with what each of its rows would otherwise search it for."""
+"""A board with cached look-ups, so that rendering a row does not search the whole board."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class ShownBoard(Board):
         return self.entries[self._positions[submission]] if submission in self._positions else None
 
     def pairs_of(self, entry: Entry) -> list[tuple[Entry, Entry]]:
-        """Those that have a page, each with its lower place first. The leader's pair, if any, leads."""
+        """The entry's pairs that have a page, as (lower, upper). Any pair with the leader comes first."""
         own, size = self._positions[entry.run.submission], len(self.entries)
         others = {0, self._positions.get(self.baseline or "", 0), max(own - 1, 0), min(own + 1, size - 1)}
         chosen = () if self.stale else range(size) if size <= ALL_PAIRS_UP_TO else sorted(others)

@@ -18,7 +18,7 @@ LEFT, RIGHT, TOP, BOTTOM = 66, 482, 74, 294
 MOST_SERIES = 8  # more colours than this cannot be told apart
 MOST_CASE_LABELS = 4
 LABEL_CHARACTERS = 56  # across the plot
-LOG_FROM_SPREAD = 10  # between the leader's rates: a linear scale would flatten its slower cases
+LOG_FROM_SPREAD = 10  # the leader's best rate over its worst. A linear scale would flatten the slow cases
 DOT_CELL = 4  # dots closer than this hide each other, so one is drawn
 _PREFIXES = ("", "k", "M", "G", "T", "P")
 
@@ -50,7 +50,7 @@ class Record:
 
 
 def throughput_plot(board: Board) -> Throughput | None:
-    """Cases stand evenly apart, by size, since a task's cases may differ in shape alone."""
+    """Cases are sorted by size but spaced evenly, since two cases may have one size and differ in shape."""
     entries = board.entries[:MOST_SERIES]
     cases = sorted(entries[0].run.cases, key=lambda case: _size(case.work)[0])
     noun = _size(cases[-1].work)[1] if cases else ""
@@ -89,7 +89,7 @@ def throughput_plot(board: Board) -> Throughput | None:
 
 
 def record_plot(runs: Sequence[Run], steps: Sequence[Step]) -> Record:
-    """`runs` is one board's, as they were sent."""
+    """`runs` are the runs of one board, in the order in which they were sent."""
     scored = [(run, run.score.median_us) for run in runs if run.score]
     first, last = scored[0][0].sent_at, max(scored[-1][0].sent_at, steps[-1].since)
     x = date_axis(first, last, LEFT, RIGHT)
@@ -111,7 +111,7 @@ def record_plot(runs: Sequence[Run], steps: Sequence[Step]) -> Record:
 
 
 def _arguments(case: CaseResult, cases: Sequence[CaseResult], room: int) -> list[str]:
-    """An argument loses its name in every label, if that is what makes it fit in one."""
+    """A label's lines. If `name=value` is too long for any case, every label shows only the value."""
 
     def fits(name: str) -> bool:
         return all(len(f"{name}={each.args.get(name, '')}") <= room for each in cases)
@@ -122,12 +122,12 @@ def _arguments(case: CaseResult, cases: Sequence[CaseResult], room: int) -> list
 
 
 def clipped(text: str, most: int) -> str:
-    """SVG text neither wraps nor clips."""
+    """Shorten to `most` characters, since SVG text neither wraps nor clips."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _size(work: Work) -> tuple[int, str]:
-    """The measure that `figures.rate` reports."""
+    """The amount of work and its unit (items, FLOP or bytes), chosen as `figures.rate` chooses."""
     if work.items:
         return work.items, f" {work.item_name}"
     return (work.operations, "FLOP") if work.operations else (work.least_bytes or 0, "B")

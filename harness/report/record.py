@@ -18,15 +18,15 @@ class Step:
 
 
 def latest_judgements(runs: Iterable[Run]) -> list[Run]:
-    """Of one board's runs, those that move it. Where a sending was judged again, the later run counts."""
+    """The runs that put an entry on the board or take it off. A rejudged upload keeps its latest run."""
     counting = (run for run in in_sent_order(runs) if run.counts)
     return in_sent_order({(run.submission, run.source_hash, run.sent_at): run for run in counting}.values())
 
 
 def record_steps(runs: Iterable[Run]) -> list[Step]:
-    """`runs` is one board's, as they were sent. A tie leaves the record with its holder."""
+    """`runs` are the runs of one board, in the order sent. A tie leaves the record with its holder."""
     standing: dict[str, tuple[Estimate, Run]] = {}
-    fastest: list[tuple[float, int, Run]] = []  # a heap, from which a replaced run goes when it surfaces
+    fastest: list[tuple[float, int, Run]] = []  # a heap. A replaced run is dropped on reaching the top
     steps: list[Step] = []
     holder: Run | None = None
     for number, run in enumerate(runs):

@@ -13,8 +13,8 @@ _FOLDERS = r"""(?:[^\s/'"<>:,()]+/)"""
 
 
 def spelt_out(text: str) -> str:
-    """A control character is not valid in SVG, and some reorder the text around them. Few texts have one,
-    and `printable` is slow."""
+    """Escape control characters, which are invalid in SVG and can reorder the text around them.
+    `printable` is slow, so it runs only on the few lines that have any."""
     return text if text.replace("\n", "").isprintable() else "\n".join(map(_line_spelt_out, text.split("\n")))
 
 
@@ -26,7 +26,7 @@ def _line_spelt_out(line: str) -> str:
 def without_local_paths(message: str, workspace_root: Path) -> str:
     """A path in the workspace becomes relative to it. Any other absolute path keeps only its last name."""
     message = _LOG.sub("", message)
-    # These two are matched as they are spelt, since they may hold spaces.
+    # Match the workspace and home folders literally: they may hold spaces, which _FOLDERS does not match.
     message = re.sub(f"{_START}{re.escape(str(workspace_root))}/", "", message)
     if home := os.path.expanduser("~").rstrip("/"):  # noqa: PTH111  (Path.home raises where there is none)
         message = re.sub(rf"{_START}{re.escape(home)}(?![\w-])", "~", message)

@@ -35,7 +35,7 @@ def score_page(run_folder: Path, results: Sequence[Result], setting: str) -> str
 
 
 def _curve(results: Sequence[Result], x: Axis, y: Axis) -> str:
-    """It steps down at each answer's speed-up."""
+    """The SVG path of fast_p, which steps down at the speed-up of each problem's first answer."""
     firsts = [result.first for result in results if not result.unjudged]
     steps = sorted({min(answer.speedup or 1e-9, HIGHEST_P) for answer in firsts} | {HIGHEST_P})
     path = f"M{x.at(0)} {y.at(100 * fast_p(firsts, 0))}"

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 
-BATCH = 200  # neighbours stay together, since a version's page reads the version before
+BATCH = 200  # adjacent pages go to one process, since a version's page also reads the previous source
 MOST_PROCESSES = 8  # each ends up with its own copy of the records
 
 
@@ -16,7 +16,7 @@ def for_each(action: Callable[[str], object], items: Sequence[str]) -> None:
     own, *others = ([item for batch in batches[n::many] for item in batch] for n in range(many))
     fork = multiprocessing.get_context("fork")
     forked = [fork.Process(target=_do_share, args=(action, share, os.getpid())) for share in others]
-    gc.freeze()  # or every process would search the records for garbage again and again
+    gc.freeze()  # or each process's garbage collector would scan all the records again and again
     try:
         for process in forked:
             process.start()
@@ -36,7 +36,7 @@ def for_each(action: Callable[[str], object], items: Sequence[str]) -> None:
 def _do_share(action: Callable[[str], object], share: Sequence[str], parent: int) -> None:
     try:
         for item in share:
-            if os.getppid() != parent:  # it was killed, and a later report may be writing already
+            if os.getppid() != parent:  # the parent was killed, and a later report may be writing already
                 return
             action(item)
     except (Exception, KeyboardInterrupt):

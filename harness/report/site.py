@@ -24,8 +24,8 @@ from harness.task.briefs import brief_of
 from harness.workspace.competition import Competition
 from harness.workspace.standings import Standings
 
-REMEMBERED_SOURCES = 64  # a version is read for its own page, the next one's, and its pairs'
-NEAR_VERSIONS = 3  # listed each way on a version's page. Listing all on each would grow as their square
+REMEMBERED_SOURCES = 64  # a source is read for its own page, the next version's page, and pair pages
+NEAR_VERSIONS = 3  # earlier and later versions listed on a version's page. Listing all would be quadratic
 
 Makers = Iterator[tuple[str, Callable[[], str]]]
 
@@ -36,15 +36,15 @@ class Site(Mapping[str, str]):
     def __init__(
         self, standings: Standings, with_sources: bool, now: datetime, live: BaseLoader | None = None
     ) -> None:
-        """`live` has the templates of a server, which shows these pages beside its own."""
+        """`live` loads the server's own templates, and is None for a static report."""
         competition, eligibility = standings.workspace.competition(), standings.eligibility()
         self.all_boards = standings.boards()
         all_author_boards = standings.by_author(self.all_boards)
-        self.all_runs = standings.store.runs()  # after the boards, so that it has every run that is on them
+        self.all_runs = standings.store.runs()  # read after the boards, so no run on a board is missing
         loaded = standings.tasks()
         known = {*loaded, *(run.task for run in self.all_runs)}
         opened = {name for name in known if competition.terms(name).is_open(now)}
-        # A run shows its task's cases, so it is held back until the task opens.
+        # Runs reveal their task's cases, so hide a task's runs and boards until it opens.
         self.boards, self.author_boards = boards, author_boards = [
             [ShownBoard.of(board) for board in each if board.task in opened]
             for each in (self.all_boards, all_author_boards)
@@ -118,7 +118,7 @@ class Site(Mapping[str, str]):
                 yield page, partial(self._version_page, task, variant, version)
 
     def _listings(self, task: TaskResults, version: Run | Version) -> list[Listing]:
-        """The only way to a source."""
+        """Every page gets its sources here, so that this one check keeps private sources out."""
         return self._read(version.source_hash) if task.shows_sources else []
 
     def _version_page(self, task: TaskResults, variant: Variant, version: Version) -> str:
@@ -145,7 +145,7 @@ class Site(Mapping[str, str]):
 
 
 def build_site(standings: Standings, with_sources: bool = True, now: datetime | None = None) -> Site:
-    """Even `with_sources`, a task's are held back until the competition makes them public."""
+    """Even if `with_sources` is set, a task's sources are left out until the rules make them public."""
     return Site(standings, with_sources, now or datetime.now(UTC))
 
 
@@ -161,7 +161,7 @@ def _section(task: TaskResults, board: ShownBoard) -> dict[str, Any]:
     return {
         "board": board,
         "throughput": throughput_plot(board),
-        # Nobody holds it only if a failure was recorded while the report was being made.
+        # The record has no holder only if a failure was recorded while the report was being made.
         "record": record_plot(runs, steps) if steps and steps[-1].holder else None,
         "steps": steps,
     }

@@ -25,7 +25,7 @@ REMEMBERED_RUNS = 1024
 
 
 class _Compiled(BytecodeCache):
-    """A server makes a new environment whenever a record is added."""
+    """Shares compiled templates between environments, since a server makes a new one for each new run."""
 
     _kept: ClassVar[dict[str, bytes]] = {}
 
@@ -59,7 +59,7 @@ def make_environment(workspace_root: Path, title: str = "", live: BaseLoader | N
         "us": figures.microseconds,
         "with_code": _with_code,
     }
-    # Each page carries its styles and any script, and its policy allows those alone.
+    # Each page inlines its styles and any script. Its Content-Security-Policy allows only those, by hash.
     style = environment.get_template("style.css").render(live=bool(live))
     script = environment.get_template("live.js").render() if live else ""
     environment.globals |= {
@@ -101,7 +101,7 @@ def _once_for_each_run(macro: Callable[[Run], Markup]) -> Callable[[Run], Markup
 
 
 def _with_code(text: str) -> Markup:
-    """What is between backticks is code."""
+    """Escape the text, and turn `backticks` into <code>."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(spelt_out(text)))))
 
 

@@ -1,4 +1,4 @@
-"""Reading a request's body. A route names its caller first, so a refused one's is not read."""
+"""Reading a request's body. Routes list the user parameter first, so a refused user's body is never read."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -21,7 +21,7 @@ MOST_FIELDS = 20
 @dataclass(frozen=True)
 class Form:
     fields: dict[str, str]
-    files: dict[str, bytes]  # by their own names
+    files: dict[str, bytes]  # by file name, not by the form's field name
     arrived: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def __getitem__(self, name: str) -> str:
@@ -46,7 +46,7 @@ async def read_form(request: Request) -> Form:
             for name, part in parts.multi_items():
                 if isinstance(part, str):
                     fields[name] = part
-                elif file := PureWindowsPath(part.filename or "").name:  # it knows both kinds of slash
+                elif file := PureWindowsPath(part.filename or "").name:  # splits on both / and \
                     if file in files:
                         raise UsageError(f"two files are called {quoted(file)}; send one of them")
                     files[file] = await part.read()
@@ -56,7 +56,7 @@ async def read_form(request: Request) -> Form:
 
 
 def sent_in(form: Form) -> Sent:
-    """A file that was chosen goes before the text box, which may still hold a starter."""
+    """An attached file takes priority over the text box, which may still hold a starter."""
     name, files = form["name"], form.files
     if len(files) == 1:
         ((file, content),) = files.items()

@@ -1,4 +1,4 @@
-"""Who is asking. A route says whom it serves by the type of a parameter."""
+"""Who is asking. A route restricts access by taking a `SignedIn` or `Organiser` parameter."""
 
 from typing import Annotated
 

@@ -19,11 +19,11 @@ from harness.core.text import quoted
 TOKEN_SETTING = "HARNESS_TOKEN"
 TIMEOUT_S = 60.0
 MAX_REPLY_BYTES = 32 * 2**20
-_PASSING_FAULTS = (502, 503, 504)  # a proxy's, while the server starts again
+_PASSING_FAULTS = (502, 503, 504)  # what a proxy answers while the server restarts
 
 
 class Unreachable(UsageError):
-    """It may be worth another try."""
+    """The server did not answer, so a retry may succeed."""
 
 
 class _Refusal(msgspec.Struct):
@@ -31,7 +31,7 @@ class _Refusal(msgspec.Struct):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """One would take the token to another host."""
+    """Following a redirect could send the token to another host."""
 
     def redirect_request(self, *_: Any) -> None:
         return None
@@ -49,7 +49,7 @@ class Client:
             )
 
     def ask(self, route: str, kind: Any, document: object = None) -> Any:
-        """The reply, as that kind. With a document it is a POST."""
+        """GET the route, or POST `document` if there is one. Returns the JSON reply, decoded as `kind`."""
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         body = None if document is None else msgspec.json.encode(document)
         try:
@@ -84,7 +84,7 @@ class Client:
 def checked_url(text: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url := text.strip().rstrip("/"), re.IGNORECASE):
         raise UsageError(f"expected an address such as http://localhost:8000, got `{quoted(text)}`")
-    return re.sub(r"/(sign-in|submit|mine|[\w-]+\.html)$", "", url)  # as it is copied from a browser
+    return re.sub(r"/(sign-in|submit|mine|[\w-]+\.html)$", "", url)  # the address may be copied from a page
 
 
 def client_for(text: str) -> Client:
@@ -95,7 +95,7 @@ def client_for(text: str) -> Client:
 
 
 def save_login(client: Client) -> Path:
-    """Each token is kept under its server's address, so that no other is ever sent it."""
+    """Each token is kept under its server's address, so that it is never sent to another server."""
     (path := _logins_file()).parent.mkdir(parents=True, exist_ok=True)
     path.parent.chmod(0o700)
     write_whole_unlocked(

@@ -1,4 +1,4 @@
-"""Sending a file, and reading what became of one's own."""
+"""A competitor's pages: submitting a file, and reading the results of their own uploads."""
 
 from typing import Annotated
 
@@ -32,7 +32,7 @@ routes = APIRouter()
 def submit_form(
     contest: Served, user: SignedIn, task: str = "", style: str = "torch", edit: MaybeNumber = None
 ) -> Response:
-    """It holds the task's starter, or the earlier submission `edit`."""
+    """The form is filled with the task's starter, or with the source of upload number `edit`."""
     if edit:
         upload = contest.outcomes.status(user, edit).upload
         fields = {
@@ -51,7 +51,7 @@ def submit_form(
 def submit(contest: Served, user: SignedIn, form: FormBody) -> Response:
     try:
         return go_to(f"upload-{contest.submit(user, sent_in(form)).upload.id}")
-    except UsageError as error:  # what was typed must not be lost
+    except UsageError as error:  # show the form again, so that what was typed is not lost
         return _form_page(contest, user, form, str(error), status_of(error))
 
 
@@ -76,7 +76,7 @@ def cancel(contest: Served, user: SignedIn, number: Number) -> Response:
 
 @routes.get("/run-{run_id}")
 def run_page(contest: Served, user: SignedIn, run_id: str) -> Response:
-    """For any record, such as one from `harness submit` on the server's own machine."""
+    """Shows any recorded run, even one with no upload, as from `harness submit` on the server's machine."""
     run = contest.outcomes.recorded_run(user, run_id)
     return _outcome_page(contest, user, run, run, None)
 
@@ -130,7 +130,8 @@ def _listings(sources: Sources) -> list[Listing]:
 
 
 def _around_the_failure(run: Run, listings: list[Listing]) -> list[tuple[int, str]]:
-    """Lines with their numbers. A single file is stored under another name than its messages give."""
+    """The numbered source lines around the failure. A lone file is not matched by name, since it is
+    stored as ENTRY_FILE while messages use its author's name for it."""
     if (
         not (failure := run.failure)
         or not (failure.file and failure.line)

@@ -1,4 +1,4 @@
-"""Each kind of refusal's status, and its words."""
+"""The HTTP status and message for each kind of error."""
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException

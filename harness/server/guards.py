@@ -15,7 +15,7 @@ _TOO_LARGE = (
 )
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "frame-ancestors 'none'",  # each page has the rest of its policy
+    "Content-Security-Policy": "frame-ancestors 'none'",  # the rest is in each page's <meta> tag
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -48,8 +48,8 @@ class Guards:
 
 
 async def refuse_other_sites(request: Request) -> None:
-    """A browser says where a form came from, and no page can forge that. SameSite alone would let in another
-    port of this host. Sec-Fetch-Site is sent only over TLS and to localhost."""
+    """Stop CSRF by headers that no page can forge. A SameSite cookie alone would let in another port of
+    this host. Browsers send Sec-Fetch-Site only over TLS and to localhost, so Origin is the fallback."""
     if request.method in ("GET", "HEAD"):
         return
     if site := request.headers.get("sec-fetch-site"):

@@ -101,7 +101,7 @@ def files(contest: Served, user: SignedIn, number: Number) -> Response:
 
 
 async def _after_waiting(contest: Contest, user: User, status: Status, seconds: float) -> Status:
-    """It holds no thread, so any number of callers can wait."""
+    """Wait up to `seconds` for the upload to end. This holds no thread, so any number of callers can."""
     deadline, seen = time.monotonic() + seconds, -1
     while not status.has_ended and time.monotonic() < deadline and not contest.dispatcher.is_stopping:
         await asyncio.sleep(LOOK_S)

@@ -11,7 +11,8 @@ from harness.server.bodies import FormBody
 from harness.server.callers import FOR_VISITORS, SESSION_COOKIE, Served
 from harness.server.replies import content_of, current_edition, go_to, sign_in_page
 
-# Every page lies beside the others and is linked relatively, so a proxy can put them under any path.
+# Sign-in redirects only to a bare page name. All pages are at one level and use relative links, so that a
+# proxy can serve them under any path.
 _OWN_PAGE = re.compile(r"\w[\w.-]*(\?[\w=&%.+-]*)?", re.ASCII)
 
 routes = APIRouter()

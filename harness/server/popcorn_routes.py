@@ -1,4 +1,4 @@
-"""The routes that GPU MODE's popcorn-cli calls. It prints few keys, so all that matters is put in those."""
+"""The routes that GPU MODE's popcorn-cli calls. It prints only a few JSON keys, so those carry everything."""
 
 import re
 from dataclasses import replace
@@ -44,7 +44,7 @@ def gpus(contest: Served, board: str) -> Response:
 
 @routes.post("/submission/{board}/{gpu}/{mode}")
 def submit(contest: Served, user: SignedIn, form: FormBody, board: str, gpu: str, mode: str) -> Response:
-    """Any `gpu` will do, since a file's own line may name one of GPU MODE's. A run says where it ran."""
+    """`gpu` is ignored, since a file's header may name a GPU of GPU MODE's. The run names the real one."""
     if mode not in _MODES:
         raise UsageError(_WHICH_MODES)
     status = contest.submit(user, replace(sent_in(form), task=board, mode=_MODES[mode]))
@@ -94,7 +94,7 @@ def profile() -> None:
 
 
 def _gpu_names(contest: Contest) -> list[str]:
-    """The client puts one into a URL as it is."""
+    """Device names made safe for a URL, since popcorn-cli does not escape them."""
     return list(dict.fromkeys("_".join(re.findall(r"[A-Za-z0-9]+", name)) for name in contest.devices()))
 
 
@@ -115,7 +115,7 @@ def _summary(status: Status) -> dict[str, Any]:
 
 
 def _job(status: Status) -> dict[str, str | None]:
-    """`done` alone is a success to the client, whatever its runs say."""
+    """Failures must be reported here: popcorn-cli takes `done` as success, whatever the runs say."""
     if not status.has_ended:
         return {"status": status.progress, "error": None}
     if not (run := status.run):
@@ -131,7 +131,7 @@ def _scores(run: Run | None) -> list[dict[str, Any]]:
 
 
 def _runs(status: Status, run: Run) -> list[dict[str, Any]]:
-    """One for each timed case, and then the whole."""
+    """One popcorn-cli "run" for each timed case, and a last one for the overall score."""
     times = [(f"case {case_label(case.args)}", case.time) for case in run.cases]
     return [
         {

@@ -35,7 +35,7 @@ def sign_in_page(contest: Contest, then: str, problem: str = "", status: int = 2
 
 
 async def current_edition(contest: Contest) -> Edition:
-    """These two take a thread only if they must wait. On a busy server, handing over is slow."""
+    """This and `content_of` use the thread pool only if they must block: it is slow on a busy server."""
     return contest.edition_at_once() or await run_in_threadpool(contest.publisher.edition)
 
 

@@ -21,8 +21,8 @@ from harness.server.app import make_app
 from harness.workspace.folder import Workspace
 
 GRACE_S = 2
-FULL_COLLECTION_EVERY = 1000  # of the middle generation's, where Python has 10
-# A request gives up Python's lock at each query, and waits this long to get it back from a busy thread.
+FULL_COLLECTION_EVERY = 1000  # generation-1 garbage collections for each full one. Python's default is 10
+# A request releases the GIL at each database query, and waits this long to get it back from a busy thread.
 SWITCH_INTERVAL_S = 0.00005
 
 
@@ -30,7 +30,7 @@ class _Server(uvicorn.Server):
     contest: Contest
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """uvicorn's own would raise the signal again, before the contest is closed."""
+        """uvicorn's own handler would raise the signal again, and exit before the contest is closed."""
         self.contest.dispatcher.stop()
         self.should_exit = True
 
@@ -52,15 +52,16 @@ def serve(
             f"{remedy(level)}. If you trust every user with this account, give --without-sandbox"
         )
     logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its complaints go to the sender
-    os.chdir(workspace.root)  # so that no message names a folder above it
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the sender gets its errors
+    os.chdir(workspace.root)  # so that paths in messages are relative, and reveal no parent folder
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    least_level = Level.FULL if needs_sandbox else Level.PROCESS  # a cluster's nodes are held to it too
+    least_level = Level.FULL if needs_sandbox else Level.PROCESS  # applies to a cluster's nodes too
     with (
         _listening(family, bound) as listener,
         Contest(workspace, device, ray, least_level, PackageLoader("harness.server")) as contest,
     ):
-        # A full collection stops every request. The publisher makes one for each edition, which is enough.
+        # A full garbage collection pauses every request, so make them rare. The publisher runs one each
+        # time it rebuilds the pages, which is enough.
         gc.freeze()
         gc.set_threshold(*gc.get_threshold()[:2], FULL_COLLECTION_EVERY)
         settings = uvicorn.Config(
@@ -97,5 +98,5 @@ def _listening(family: socket.AddressFamily, address: tuple[str, int]) -> socket
             f"cannot listen on {address[0]}, port {address[1]}: {os.strerror(error.errno or 0)}. "
             "Give another --port or --host"
         ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or Nagle delays each body by 40 ms
     return listener

@@ -11,7 +11,7 @@ from harness.tuning.space import Setting, Space
 
 
 def check_writable(path: Path, space: Space) -> None:
-    """For before a sweep, which may take minutes."""
+    """Called before the sweep, so that --apply does not fail after minutes of work."""
     for axis in space.axes:
         file = _file(path, axis.constant.file)
         if locked := next((each for each in (file, file.parent) if not os.access(each, os.W_OK)), None):
@@ -30,5 +30,5 @@ def apply_setting(path: Path, space: Space, setting: Setting) -> None:
 
 
 def _file(path: Path, source_name: str) -> Path:
-    """A link stays, and what it leads to is changed."""
+    """Resolves symlinks, so that a write changes the target and keeps the link."""
     return (path / source_name if path.is_dir() else path).resolve()

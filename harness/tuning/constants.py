@@ -187,5 +187,5 @@ def _paired(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]
 
 
 def _is_arithmetic(value: ast.expr) -> bool:
-    """A literal, or such as `64 * 1024`."""
+    """Whether it is a literal, or arithmetic on literals such as `64 * 1024`."""
     return all(isinstance(node, _ARITHMETIC) for node in ast.walk(value))

@@ -38,14 +38,14 @@ class Space:
 
     @property
     def present(self) -> Setting:
-        """The file's own, which need not be among those asked for."""
+        """The values now in the file, which need not be among those that `--set` asks for."""
         return tuple(axis.constant.present for axis in self.axes)
 
     def holds(self, setting: Setting) -> bool:
         return all(value in axis.values for axis, value in zip(self.axes, setting, strict=True))
 
     def chosen(self, budget: int) -> list[Setting]:
-        """All of them, or a sample that is the same each time, and that a larger budget only adds to."""
+        """Every setting if the budget allows, or else a repeatable sample that a larger budget extends."""
         if not 1 <= budget <= LARGEST_BUDGET:
             raise UsageError(f"--budget: expected 1 to {LARGEST_BUDGET:,} settings, got {budget}")
         if self.size <= budget:

@@ -1,4 +1,4 @@
-"""What became of each setting, and the choices that are made from it, as pure functions."""
+"""What became of each setting, and the choice of finalists and of the best, as pure functions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from harness.ranking.ratios import indistinguishable
 from harness.task.schema import RankingRule
 from harness.tuning.space import Setting, Space
 
-CLEARLY_SLOWER = 1.10  # a few samples are not out by this much
-SURE_SEATS = 3  # these go on however far behind they are, in case the first was lucky
+CLEARLY_SLOWER = 1.10  # the first round's few samples are never wrong by this factor
+SURE_SEATS = 3  # this many of the fastest always reach the final, in case the leader was lucky
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Trial:
     verdict: Verdict
     message: str = ""
     failure: FailureDetails | None = None
-    first: Measurement | None = None  # a few samples, alone. A setting that has failed keeps no times
-    final: Measurement | None = None  # in turns with the other leaders
+    first: Measurement | None = None  # round one: a few samples, timed alone. None once the setting fails
+    final: Measurement | None = None  # the final round: timed in turns with the other finalists
 
     @property
     def measurement(self) -> Measurement | None:
@@ -53,7 +53,7 @@ class Sweep:
     task: str
     device: str
     trials: tuple[Trial, ...]  # those asked for, in the order in which they were chosen
-    present: Trial  # the file as it is. It is one of the trials only if it was asked for
+    present: Trial  # the file's current values. In `trials` too only if `--set` asked for them
 
     @property
     def best(self) -> Trial | None:
@@ -71,7 +71,7 @@ class Sweep:
 
     @property
     def present_is_better(self) -> bool:
-        """Than the best of those that were asked for, in the last round that it was in."""
+        """Whether the file's current values beat the best trial, in the last round that timed them."""
         best, ours = self.best, self.present.measurement
         theirs = best and (best.final if self.present.final else best.first)
         return bool(ours and theirs and ours.score.median_us < theirs.score.median_us)
@@ -83,7 +83,8 @@ class Sweep:
         return bool(ours and theirs and indistinguishable(ours.score, theirs.score))
 
     def best_by_case(self) -> list[CaseBest]:
-        """By the final where the case's leader was in it. Times of different rounds are never compared."""
+        """Each case's fastest setting: by the final's times if its first-round leader was a finalist,
+        or else that leader. Times of different rounds are never compared."""
         finals = [(trial, trial.final) for trial in self.trials if trial.final]
         return [
             _fastest(finals, place) if leader.trial.final else leader
@@ -97,7 +98,7 @@ def measured(cases: Sequence[CaseResult], rule: RankingRule) -> Measurement | No
 
 
 def leaders(trials: Sequence[Trial], present: Trial) -> list[Trial]:
-    """Those to measure again, the most deserving first. The file as it is goes along as the yardstick."""
+    """The finalists, in order of priority. The file's current values are included for comparison."""
     timed = [(trial, trial.first.score) for trial in trials if trial.first]
     if not timed:
         return []
@@ -108,7 +109,7 @@ def leaders(trials: Sequence[Trial], present: Trial) -> list[Trial]:
         *ordered[:2],
         *([present] if present.first else []),
         *ordered[:SURE_SEATS],
-        # Half of the seats, so that a task with many cases leaves some to the score.
+        # Winners of single cases get at most half the places, which leaves some for the best scores.
         *[leader.trial for leader in _case_leaders(trials) if leader.result.ranked][: MOST_SIDES // 2],
         *(trial for trial in ordered if trial.first and trial.first.is_disturbed),
         *(trial for trial, score in timed if score.low_us <= bar_us),

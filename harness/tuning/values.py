@@ -15,7 +15,7 @@ LONGEST_SHOWN = 40
 
 @dataclass(frozen=True)
 class Value:
-    code: str  # a Python expression in ASCII. It alone is compared, so 1, 1.0 and True all differ
+    code: str  # a Python expression in ASCII. Only this is compared, so 1, 1.0 and True all differ
     data: Any = field(compare=False)  # what JSON can hold
     is_text: bool = field(default=False, compare=False)
 
@@ -28,7 +28,7 @@ class Value:
 
     @classmethod
     def of_arithmetic(cls, node: ast.expr) -> "Value":
-        """It is not worked out, which could take for ever."""
+        """Keep the expression as text, since evaluating one such as `9**9**9` could take for ever."""
         return cls(code := ast.unparse(node), code)
 
     def __str__(self) -> str:
@@ -69,7 +69,7 @@ def parse_values(name: str, text: str, present: Value) -> tuple[Value, ...]:
 
 
 def _literals(text: str) -> list[Value]:
-    """None of them unless all are."""
+    """Parse comma-separated literals. Empty if any item is not a literal."""
     try:
         with warnings.catch_warnings(action="ignore"):
             listed = ast.parse(f"[{text}]", mode="eval").body

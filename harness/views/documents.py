@@ -22,7 +22,7 @@ def board_json(boards: Iterable[Board]) -> str:
 
 
 def board_bytes(boards: Iterable[Board]) -> bytes:
-    """The same without its layout, which is several times quicker to write."""
+    """`board_json` without indentation, which is several times quicker to encode."""
     return msgspec.json.encode(_boards(boards))
 
 

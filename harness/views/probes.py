@@ -12,7 +12,7 @@ from harness.probes.sanitizer import SanitizerError
 from harness.ranking import figures
 from harness.views.tables import print_table, say
 
-NAME_CHARACTERS = 72  # a template's name can run to thousands
+NAME_CHARACTERS = 72  # a C++ template kernel's name can run to thousands
 NO_KERNEL = "The call launched no kernel."
 
 

@@ -37,7 +37,7 @@ def _percent(share: float | None) -> str:
 
 
 def findings(results: Sequence[Result]) -> Iterator[tuple[str, list[str]]]:
-    """What the figures alone would hide, under headings."""
+    """Caveats that the figures alone would hide, as (heading, lines)."""
     judged = [result for result in results if not result.unjudged]
     answers = [(result, answer) for result in judged for answer in result.answers]
     lists = {

@@ -11,8 +11,9 @@ from harness.ranking.authors import Grade
 from harness.ranking.boards import Board
 from harness.views.tables import Column, board_columns, board_notes, board_title, text_table
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@:]")  # the last two would become mentions and links
-# Where a comma marks decimals, a spreadsheet also starts a cell after a semicolon.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@:]")  # @ and : would start mentions and links
+# Where a spreadsheet would see a formula: at a cell's start, or after a semicolon, which separates cells in
+# locales with a decimal comma.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")
 _COLUMNS = (
     *("author", "task", "status", "rank", "score_us", "score_low_us", "score_high_us", "speedup"),

@@ -138,7 +138,7 @@ def _print_cases(console: Console, sweep: Sweep) -> None:
 
 
 def _print_failures(console: Console, sweep: Sweep) -> None:
-    """One of each verdict comes first, since a sweep's failures mostly share a cause."""
+    """Explain a few failures, one of each verdict first, since a sweep's failures mostly share a cause."""
     failed = [trial for trial in _shown_trials(sweep) if trial.failure and (sweep.best or _is_a_fault(trial))]
     for trial in (explained := _varied(failed)[:MOST_FAILURES_EXPLAINED]):
         say(console, f"\n{sweep.space.label(trial.setting)}: {trial.verdict}", "red")

@@ -98,7 +98,7 @@ def board_notes(board: Board) -> list[str]:
 
 
 def _columns(headers: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[str]) -> list[Column]:
-    """Empty ones are left out."""
+    """Turn rows into columns, leaving out any column whose cells are all empty."""
     columns = (
         Column(printable(header), [one_line(row[index]) for row in rows], header in left)
         for index, header in enumerate(headers)

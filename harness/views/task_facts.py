@@ -32,7 +32,7 @@ class TaskFacts:
         )
 
     def best_us(self, case: Case) -> float | None:
-        """Of any entry on this device, which need not be the board's leader."""
+        """The case's best time on this device, by any entry, which need not be the board's leader."""
         runs = (entry.run for board in self.boards if self.is_here(board) for entry in board.entries)
         times = (each.time.median_us for run in runs for each in run.cases if _is_of(each.args, case))
         return min(times, default=None)

@@ -1,1 +1,1 @@
-"""Whether an output is right, and whether a task can tell."""
+"""Whether an output is right, and whether a task's check can tell right from wrong."""

@@ -21,8 +21,8 @@ from harness.worker.tensors import storage_bytes
 class BufferPlan:
     """What one trial of the reference showed. Buffers go by their names, such as `data[2]`."""
 
-    unreturned: tuple[str, ...] = ()  # in whole or in part
-    written: tuple[str, ...] = ()  # the others may be scratch space, or be written only for some inputs
+    unreturned: tuple[str, ...] = ()  # writable buffers that the reference does not return in full
+    written: tuple[str, ...] = ()  # those it changed. The rest may be scratch, or written for other inputs
     poisons: bool = True  # False if the reference reads an out-buffer, say to add to its zeros
 
 
@@ -63,7 +63,7 @@ class BufferWatch:
     def __init__(self, plan: BufferPlan, staged: StagedInput) -> None:
         self._tensors = {name: staged.writable[name] for name in plan.unreturned if name in staged.writable}
         self._outs = [name for name in self._tensors if name in staged.outs]
-        if plan.poisons:  # or a value that the buffer happened to hold already would pass for unwritten
+        if plan.poisons:  # or writing the value that an element already held would look like no write
             _poison(staged, self._outs)
         always_written = set(plan.written) - set(self._outs)  # these are compared whole, so need no copy
         self._before = {
@@ -87,7 +87,8 @@ class BufferWatch:
 
 
 def expect_of_buffer(code: TaskCode, name: str, buffer: WrittenBuffer) -> Expectation:
-    """error_bound and check_implementation cover only the returned value, so beside them rounding decides."""
+    """error_bound and check_implementation cover only the returned value, so a task that has either gets
+    its buffers compared up to rounding."""
     expected = buffer.blanked(buffer.expected)
     if code.has_own_checker or code.defines("error_bound"):
         return expect_up_to_rounding(name, expected)
@@ -95,7 +96,7 @@ def expect_of_buffer(code: TaskCode, name: str, buffer: WrittenBuffer) -> Expect
 
 
 def in_place_source(staged: StagedInput, expectation: Expectation) -> str | None:
-    """The name of the in-place buffer that an output is, returned or not."""
+    """If this output, returned or not, is an in-place buffer, that buffer's name."""
     for name, tensor in staged.writable.items():
         is_it = name == expectation.name or _is_same_view(tensor, expectation.expected)
         if is_it and name not in staged.outs:
@@ -113,7 +114,7 @@ def _changed(before: torch.Tensor, after: torch.Tensor) -> torch.Tensor:
 
 
 def _returned(buffer: torch.Tensor, output: Any) -> torch.Tensor:
-    """For each element, or for all at once: whether the output holds that very memory."""
+    """A mask of the buffer's elements that the output aliases. It may be one scalar for all of them."""
     address = buffer.untyped_storage().data_ptr()
     views = [each for _, each in named_tensors(output, "") if each.untyped_storage().data_ptr() == address]
     if not views or any(_is_same_view(view, buffer) for view in views):

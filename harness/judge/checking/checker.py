@@ -29,7 +29,7 @@ TOO_COARSE = "this answer's rounding error is as large as the difference between
 
 @dataclass
 class Answer:
-    """What one call gave. The checker adds what it should have."""
+    """What one call of the kernel produced. The checker fills in the `expected` fields."""
 
     output: Any
     buffers: dict[str, torch.Tensor]  # those that the reference does not return, as the call left them
@@ -39,7 +39,7 @@ class Answer:
 
 
 class Checker:
-    tolerance_used: float | None = None  # the largest share, if the task states a tolerance
+    tolerance_used: float | None = None  # the worst error as a share of the task's tolerance, if it has one
 
     def __init__(self, code: TaskCode, case: Case, study: Study, reference: Reference) -> None:
         self._code, self._case, self._study, self._reference = code, case, study, reference
@@ -47,7 +47,7 @@ class Checker:
         self._shortest_us = math.inf
 
     def is_satisfied_by(self, calls: int) -> bool:
-        """For a test case. One call would pass a kernel that is right only once."""
+        """Whether a test case has had enough calls. One would pass a kernel that is right only once."""
         if any(check.is_in_doubt for check in self._spreads.values()):
             return calls > FEWEST_CHANGES
         return calls >= (CALLS_IF_LOOSE if self._spreads else 2)
@@ -75,8 +75,8 @@ class Checker:
             return self._compare(spare, answer) if spare else None
 
     def _pick_for_spot_check(self, window_us: float | None) -> bool:
-        """Beside a task's own checker the reference is one more call, so only some samples get it. They
-        include each that is the fastest yet, so skipping the work cannot pay."""
+        """With a task's own checker, running the reference is an extra call, so only some timed samples
+        get it. Every sample that is the fastest so far does, so skipping the work cannot pay."""
         if window_us is None:
             return True
         is_fastest, self._shortest_us = window_us < self._shortest_us, min(self._shortest_us, window_us)
@@ -113,7 +113,7 @@ class Checker:
     def _as_trivial(
         self, right: Expectation, got: torch.Tensor | None, before: torch.Tensor | None
     ) -> Objection | None:
-        """For an output that the task's own rule has passed."""
+        """Object to an output that passed the task's check, but ignores its input or skips an update."""
         check = self._spreads.get(right.name)
         if not check and before is None:
             return None
@@ -130,7 +130,7 @@ class Checker:
         return StagedInput(self._code, self._code.draw(self._case, staged.seed), staged.seed).writable[source]
 
     def _with_location(self, objection: Objection, seed: int, answer: Answer) -> Objection:
-        """A task's own checker seldom says where the wrong elements are."""
+        """Add where the wrong elements are, which a task's own checker seldom says."""
         with suppress(Failure, BadReference, torch.OutOfMemoryError):
             answer.expected = self._reference(self._code.draw(self._case, seed))
             if not form_mismatch(answer.output, answer.expected):
@@ -144,7 +144,7 @@ class Checker:
 
 
 def _in_form_of(expectation: Expectation, got: torch.Tensor | None) -> torch.Tensor | None:
-    """A task's own checker may accept any shape that broadcasts. None if the two cannot be compared."""
+    """`got` in the expected shape, or None. A task's own checker may accept any shape that broadcasts."""
     if got is None or got.is_complex() != expectation.expected.is_complex():
         return None
     shape = expectation.expected.shape

@@ -13,7 +13,7 @@ from harness.judge.task_code import TaskCode
 from harness.judge.trees import map_tensors, named_tensors, output_tensors, replacing
 from harness.worker.tensors import storage_bytes
 
-MOST_OUTPUTS_TRIED = 8  # one at a time, of a task that has several
+MOST_OUTPUTS_TRIED = 8  # of a task with several outputs, this many are spoilt, one at a time
 _VARY = "passes the check; tighten the check, or make the inputs vary more"
 
 Change = Callable[[torch.Tensor], torch.Tensor]
@@ -21,13 +21,13 @@ Change = Callable[[torch.Tensor], torch.Tensor]
 
 @dataclass(frozen=True)
 class Decoy:
-    fault: str  # what to say if it passes
+    fault: str  # the message if the check accepts this decoy
     make: Callable[[], Any]
-    does_no_work: bool = False  # then a case for which it is the right answer cannot rank kernels
+    does_no_work: bool = False  # if such a decoy is the right answer, the case cannot rank kernels
 
 
 def decoys(code: TaskCode, staged: StagedInput, right: Any, previous: Any) -> Iterator[Decoy]:
-    """`right` is the reference's output, and `previous` that for another seed."""
+    """`right` is the reference's output, and `previous` is its output for another seed."""
     outputs, earlier = output_tensors(right), output_tensors(previous)
 
     def changing(name: str, change: Change) -> Callable[[], Any]:
@@ -70,7 +70,7 @@ def _instead(given: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
 
 def _with_nan(tensor: torch.Tensor) -> torch.Tensor:
     last = (changed := copy_of(tensor))[(-1,) * tensor.dim()]
-    for byte in (NAN_BYTE, 0x80):  # the second is the fnuz types' NaN
+    for byte in (NAN_BYTE, 0x80):  # 0x80 is NaN in the float8 fnuz types
         bytes_of(last).fill_(byte)
         if numbers(last).isnan().any():
             return changed
@@ -86,7 +86,7 @@ def _with_second_half_of(other: torch.Tensor | None, tensor: torch.Tensor) -> to
 
 
 def _untouched(code: TaskCode, staged: StagedInput) -> Any:
-    """The output of a kernel that does nothing, or None if that is not made of input buffers."""
+    """The output of a kernel that does nothing, or None if any output is not one of the input buffers."""
     own = StagedInput(code, staged.copy_of_data(), staged.seed)
     for out in code.tensors_in_role("out_buffers", own.data):
         own.poison([out], storage_bytes(out))

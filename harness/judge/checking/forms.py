@@ -13,7 +13,7 @@ class BadReference(Exception):
 
 
 def form_of(tree: Any) -> Any:
-    """The same form, with each tensor described and not held."""
+    """The tree with each tensor replaced by its device, shape and dtype, so that it holds no data."""
     return map_tensors(_described, tree)
 
 

@@ -17,7 +17,7 @@ ROUNDING_SHARE = 2**-6  # a few steps of bfloat16
 
 
 def grade(code: TaskCode, data: Any, output: Any, form: Any) -> Objection | None:
-    """What the task's own rule has against the output. This may change `data`. `form` is a right one's."""
+    """Why the task's check rejects the output, or None. May change `data`. `form` is the expected form."""
     with blaming_reference(code):
         if not code.has_own_checker:
             expected, expectations = expect(code, data)

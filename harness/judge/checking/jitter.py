@@ -1,6 +1,6 @@
 """Moving floats by a rounding error, to see how much of a reference's output is noise.
 
-A float64 result would show the same, but takes twice the memory, and a reference that casts has none.
+A float64 run would show the same, but takes twice the memory, and a reference's own casts defeat it.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,14 +14,14 @@ from harness.judge.checking.values import CHUNK_ELEMENTS
 from harness.judge.elements import has_arithmetic
 from harness.worker.tensors import storage_bytes
 
-# The integer of a float's size, the lower of the two bits that decide which way it moves, and by how many
-# units in the last place. A float32 moves far enough to show the noise of a reference that uses TF32.
+# For each dtype: the integer type of its size, the lower of the two bits that pick the direction, and the
+# step in ULPs. A float32 moves far enough to show the noise of a reference that uses TF32.
 _MOVES = dict.fromkeys((torch.bfloat16, torch.float16), (torch.int16, 0, 1))
 _MOVES |= {torch.float32: (torch.int32, 4, 128), torch.float64: (torch.int64, 4, 128)}
 
 
 def jittered(inputs: Iterable[torch.Tensor]) -> AbstractContextManager[object]:
-    """Changes the inputs. If they hold no fractions, what is computed inside the context moves instead."""
+    """Jitter the inputs in place. If they hold no fractions, the context jitters torch's results instead."""
     by_storage = {tensor.untyped_storage().data_ptr(): tensor for tensor in inputs}
     moved = [_jitter(tensor) for tensor in by_storage.values()]
     return nullcontext() if any(moved) else _JitteringResults()
@@ -39,13 +39,14 @@ class _JitteringResults(TorchFunctionMode):
             and all(each.layout == torch.strided for each in (result, *given))
         ):
             address = result.untyped_storage().data_ptr()
-            if all(each.untyped_storage().data_ptr() != address for each in given):  # the task may keep those
+            # Skip a result that aliases an argument, since the task may keep and reuse that tensor.
+            if all(each.untyped_storage().data_ptr() != address for each in given):
                 _jitter(result)
         return result
 
 
 def _jitter(tensor: torch.Tensor) -> bool:
-    """Half of the floats in its storage go up or down, unless all are whole numbers, as labels are."""
+    """Nudge half of the storage's floats, unless all are whole, as labels are. Returns whether it did."""
     dtype = tensor.dtype.to_real() if has_arithmetic(tensor) else tensor.dtype
     if dtype not in _MOVES:
         return False

@@ -14,21 +14,21 @@ import torch
 from harness.judge.checking.values import Objection, distance, rounding_error, wide_numbers
 from harness.judge.elements import bytes_of, copy_of, dequantised
 
-NEAR_SHARE = 1 / 4  # of the spread. The best constant is 0.71 of it away
+NEAR_SHARE = 1 / 4  # the error allowed, as a share of the spread. The best constant answer is off by 0.71
 NOISE_MARGIN = 4  # an honest kernel may be this many times noisier than the reference
 CLEAR_OF_NOISE = 64
 COARSEST_ROUNDING = 1 / 16  # of the output's size, as fp8 has it
 SAMPLED_ELEMENTS = 4096
-FEWEST_CHANGES = 20  # from one call to the next, before an answer is said not to follow them
-MOST_DOUBTFUL_SHARE = 1 / 8  # of the calls. It takes half of them to move a median
+FEWEST_CHANGES = 20  # call-to-call changes needed before concluding that an answer ignores its input
+MOST_DOUBTFUL_SHARE = 1 / 8  # of the calls. A kernel must skip work in half of them to move its median
 
 
 @dataclass(frozen=True)
 class Spread:
-    """Of one of a case's outputs."""
+    """How far one output moves between inputs and through rounding, and how large it is."""
 
     between_inputs: float
-    noise: float  # what rounding alone moves it by
+    noise: float  # how far rounding alone moves the output
     size: float
 
     @property
@@ -37,7 +37,7 @@ class Spread:
 
     @property
     def is_clear_of_zero(self) -> bool:
-        """An output that never moves may be what rounding left of an exact zero."""
+        """Whether the output is surely nonzero. A constant one may be the rounding error of a zero."""
         return self.between_inputs > 0 and self.size > CLEAR_OF_NOISE * self.noise
 
     @property
@@ -54,8 +54,8 @@ class SpreadCheck:
 
     def __init__(self, name: str, spread: Spread) -> None:
         self._name, self._spread = name, spread
-        self._last: tuple[torch.Tensor, torch.Tensor] | None = None  # samples of the answer and the right one
-        self._changes: list[tuple[float, float]] = []  # the right one's squared, and times the answer's
+        self._last: tuple[torch.Tensor, torch.Tensor] | None = None  # last call's (got, expected), sampled
+        self._changes: list[tuple[float, float]] = []  # (Δexpected · Δexpected, Δgot · Δexpected)
         self._doubtful_calls = 0
 
     @property
@@ -64,7 +64,7 @@ class SpreadCheck:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether its calls were too coarse to show that each did the work."""
+        """Whether too many calls gave answers too imprecise to show that the kernel did the work."""
         return self._doubtful_calls > MOST_DOUBTFUL_SHARE * len(self._changes)
 
     def objection(self, got: torch.Tensor, expected: torch.Tensor) -> Objection | None:
@@ -94,7 +94,7 @@ class SpreadCheck:
         self._doubtful_calls += not (is_near or keeps_step)
 
     def _ignores_changes(self) -> bool:
-        """The slope of the answer's changes over the right one's is 1 under any unbiased rounding."""
+        """Regress the answer's changes on the reference's. Under any unbiased rounding the slope is 1."""
         squares, products = np.array(self._changes).T
         if len(squares) < FEWEST_CHANGES or not squares.any():
             return False
@@ -112,7 +112,8 @@ class SpreadCheck:
 def left_unchanged(
     name: str, got: torch.Tensor, expected: torch.Tensor, before: torch.Tensor
 ) -> Objection | None:
-    """For an in-place buffer whose update is within the tolerance, as an optimiser's step may be."""
+    """Object if a kernel skipped an in-place update that is within the tolerance, as an optimiser's step
+    may be."""
     if before.shape != expected.shape:  # for this input the reference returned something else
         return None
     update, changed = distance(expected, before), copy_of(expected)
@@ -127,7 +128,7 @@ def left_unchanged(
 
 
 def _sample(tensor: torch.Tensor) -> torch.Tensor:
-    """The same places for every tensor of a shape."""
+    """Up to SAMPLED_ELEMENTS elements, from the same indices in every tensor of a given shape."""
     if tensor.numel() > SAMPLED_ELEMENTS:
         tensor = dequantised(tensor)
         flat = np.random.default_rng(0).integers(tensor.numel(), size=SAMPLED_ELEMENTS)

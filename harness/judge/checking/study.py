@@ -46,9 +46,9 @@ class Study:
     slot_bytes: int
     work: Work
     buffers: BufferPlan
-    spreads: dict[str, Spread]  # of each output on which the task's own rule would pass a trivial answer
-    has_sharp_output: bool  # one on which it would not
-    small_updates: dict[str, str]  # outputs that would pass unchanged, each with its in-place buffer
+    spreads: dict[str, Spread]  # for each "loose" output: the task's check would pass a trivial answer
+    has_sharp_output: bool  # whether any output is not loose
+    small_updates: dict[str, str]  # output -> its in-place buffer, where skipping the update would pass
 
     @property
     def tells_answers_apart(self) -> bool:
@@ -67,7 +67,7 @@ class _Trial(NamedTuple):
 
 
 def study_case(code: TaskCode, case: Case, seed: int) -> Study:
-    """Of `seed`, only its case_seed matters."""
+    """Cached. Only the `case_seed` part of `seed` affects the result."""
     return _study(code, case.number, code.task.seeds.split(seed).case_seed)
 
 
@@ -141,9 +141,10 @@ class _Studying:
         return found
 
     def _is_loose(self, trial: _Trial, name: str, other: torch.Tensor | None) -> bool:
-        """If one answer is within a tolerance for two inputs, so is the point halfway between their outputs.
+        """Whether one fixed answer could pass for two inputs. If any is within a tolerance of both
+        outputs, so is their midpoint, which is therefore what is tried.
 
-        A task's own checker may be no tolerance at all, so it is given zeros too.
+        A task's own checker need not work like a tolerance, so it is also tried with zeros.
         """
         expected = trial.expectations[name].expected
         halfway = _halfway(expected, other)
@@ -155,7 +156,7 @@ class _Studying:
         if not self._code.has_own_checker:
             # A loose output that must match exactly is a constant, which matters only if all of them are.
             return [name for name in loose if trial.expectations[name].allows_error or not has_sharp_output]
-        # A checker may pass over one of several outputs on purpose, as over indices that have ties.
+        # A checker may ignore one of several outputs on purpose, such as indices that have ties.
         returned = output_tensors(trial.output)
         ignored = [
             name
@@ -189,7 +190,7 @@ class _Studying:
         try:
             with jittered(tensor for name, tensor in staged.tensors.items() if name not in staged.outs):
                 moved = self._trial(staged).tensors
-        except Failure:  # it may demand an exact property of its input
+        except Failure:  # the reference may need an exact property of its input, which jitter breaks
             moved = {}
         noises = {}
         for name, tensor in first.items():
@@ -199,17 +200,17 @@ class _Studying:
 
 
 def _kept(tensors: Tensors) -> Tensors:
-    """A reference may return the same buffer each time."""
+    """Copy the tensors, since a reference may return the same buffer on every call."""
     return {name: copy_of(dequantised(tensor)) for name, tensor in tensors.items()}
 
 
 def _if_alike(other: torch.Tensor | None, tensor: torch.Tensor) -> torch.Tensor | None:
-    """An output's shape may vary with the input."""
+    """`other` if it has the tensor's shape and dtype, else None. An output's shape may vary by input."""
     return other if other is not None and (other.shape, other.dtype) == (tensor.shape, tensor.dtype) else None
 
 
 def _halfway(tensor: torch.Tensor, other: torch.Tensor | None) -> torch.Tensor:
-    """Where a dtype has no such point, the other end stands for it."""
+    """The midpoint. Falls back to `other` for a dtype such as an integer, and to zeros if unlike."""
     if (other := _if_alike(other, tensor)) is None:
         return zeros_like(tensor)
     if not has_arithmetic(tensor):

@@ -8,7 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 
 class OrderingTies(TorchFunctionMode):
-    """Inside, topk and unstable sorts put the first of equal values first, or else the last."""
+    """In this mode, topk and unstable sorts keep ties in input order, or reverse them if `last_first`."""
 
     has_sorted = False
 

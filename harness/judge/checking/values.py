@@ -28,7 +28,7 @@ Chunk = tuple[slice, ...] | tuple[int, ...]
 
 @dataclass(frozen=True)
 class Objection:
-    """Why an output is wrong. Only a comparison of values has a mismatch."""
+    """Why an output is wrong. `mismatch` is set only when elements were compared and differ."""
 
     text: str
     mismatch: Mismatch | None = None
@@ -41,7 +41,7 @@ class Expectation:
     """Floats are held to the tolerance, all else is exact, and NaN never passes."""
 
     def __init__(self, name: str, expected: torch.Tensor, tolerance: Tolerance | torch.Tensor) -> None:
-        """A tensor as the tolerance holds each element's allowed error."""
+        """If `tolerance` is a tensor, it holds each element's allowed error."""
         self.name, self.expected, self._tolerance = name, dequantised(expected), tolerance
         self.inexact = is_inexact(expected)
 
@@ -66,7 +66,8 @@ class Expectation:
         return share if share <= 1 else None
 
     def share_used(self, got: torch.Tensor) -> float:
-        """The same for a more precise `got`, and past 1 too. Where no error is allowed, none is counted."""
+        """Like `share_if_right`, but for a `got` of higher precision, and the share may exceed 1.
+        Elements that allow no error are ignored."""
         got = dequantised(got)
         shares = (
             self._shares(got, chunk).where(self._allowed(chunk) > 0, 0.0)
@@ -75,7 +76,7 @@ class Expectation:
         return max(float(share.max()) for share in shares) if got.numel() else 0.0
 
     def _allowed(self, chunk: Chunk, ours: torch.Tensor | None = None) -> torch.Tensor:
-        """`ours` is the chunk's expected numbers, if they are at hand."""
+        """Each element's allowed error. `ours` is the chunk's expected values, if already at hand."""
         if isinstance(self._tolerance, torch.Tensor):
             return numbers(self._tolerance[chunk]).real.clamp(min=0)
         ours = numbers(self.expected[chunk]) if ours is None else ours
@@ -90,13 +91,13 @@ class Expectation:
         return theirs == ours
 
     def _rough_shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
-        """In few passes and the data's own precision, since this runs on every call. Equal elements give
-        NaN too if they are infinite or no error is allowed."""
+        """Each error over the allowed error, in few passes and the data's own precision, since this runs
+        on every call. Even equal elements give NaN if they are infinite or no error is allowed."""
         ours = numbers(self.expected[chunk])
         return (numbers(got[chunk]) - ours).abs().div_(self._allowed(chunk, ours))
 
     def _own_shares(self, got: torch.Tensor, chunk: Chunk) -> torch.Tensor:
-        """Only NaN and wrong infinities give NaN."""
+        """`_rough_shares` with 0 for equal elements, so that only NaN and wrong infinities give NaN."""
         are_equal = numbers(got[chunk]) == numbers(self.expected[chunk])
         return self._rough_shares(got, chunk).masked_fill_(are_equal, 0.0)
 
@@ -111,7 +112,7 @@ class Expectation:
         return error.nan_to_num(nan=math.inf, posinf=math.inf).where(theirs != ours, 0.0)
 
     def report(self, got: torch.Tensor, before: torch.Tensor | None = None) -> Objection:
-        """For one that is wrong. `before` is what it held before the call, if that was not poison."""
+        """Describe a wrong output. `before` is its content before the call, if it was not poisoned."""
         got = dequantised(got)
         wrong_count = unwritten_count = 0
         bounds = [(length, 0) for length in got.shape]
@@ -126,14 +127,14 @@ class Expectation:
             bounds = _widened(bounds, wrong_elements, chunk)
             share, flat = self._shares(got, chunk).where(wrong, -1.0).flatten().max(dim=0)
             if float(share) > worst_share:
-                *within, lane = map(int, np.unravel_index(int(flat), wrong.shape))  # torch's imports sympy
+                *within, lane = map(int, np.unravel_index(int(flat), wrong.shape))  # torch's would load sympy
                 worst_share = float(share)
                 index = tuple(part.start + place for part, place in zip(chunk, within, strict=True))
 
         theirs, ours = numbers(got[index])[lane].item(), numbers(self.expected[index])[lane].item()
         report = f"{self.name}: {wrong_count:,} of {got.numel():,} elements are wrong"
         if unwritten_count:
-            # One poisoned byte can be a value that a kernel wrote.
+            # In a 1-byte dtype, the poison byte may be a value that the kernel really wrote.
             sure = got.itemsize > 1 or got.dtype == torch.bool
             report += f", and {unwritten_count:,} of those {'were' if sure else 'look'} never written"
         report += f". The worst is at {list(index)}: got {shown_number(theirs, got.dtype)}, "
@@ -184,12 +185,12 @@ def distance(first: torch.Tensor, second: torch.Tensor | None = None) -> float:
 
 
 def rounding_error(tensor: torch.Tensor) -> float:
-    """About how far storing it in its dtype moves it, as a root mean square."""
+    """The approximate RMS error from rounding the tensor's values to its dtype."""
     return torch.finfo(tensor.dtype).eps / 4 * distance(tensor) if has_arithmetic(tensor) else 0.0
 
 
 def largest(tensor: torch.Tensor) -> float:
-    """The size of its largest finite element."""
+    """The largest magnitude among the tensor's finite elements."""
     sizes = (
         wide_numbers(tensor[chunk]).nan_to_num(0.0, 0.0, 0.0).abs().max() for chunk in _chunks_of(tensor)
     )
