@@ -10,7 +10,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from harness.core.text import count
-from harness.report.diffs import unified_diff
+from harness.report.diffs import MAX_COMPARISONS, Budget, DiffTooCostly, unified_diff
 from harness.report.redaction import spelt_out
 from harness.submission.files import ENTRY_FILE, MAX_BYTES
 
@@ -74,13 +74,17 @@ def changes(before: list[Listing], after: list[Listing]) -> list[Change] | None:
     old, new = ({listing.name: listing for listing in side} for side in (before, after))
     absent = Listing("", b"", "")
     found = []
+    budget = Budget()  # shared by all files, or a folder could multiply the time that one page takes
     for name in new | old:
         was, now = old.get(name, absent), new.get(name, absent)
         if was.content == now.content and was.name == now.name:
             continue
         state = "added" if was is absent else "removed" if now is absent else "changed"
         omitted = now.omitted or was.omitted
-        lines = [] if omitted else unified_diff(was.text.splitlines(), now.text.splitlines())
+        try:
+            lines = [] if omitted else unified_diff(was.text.splitlines(), now.text.splitlines(), budget)
+        except DiffTooCostly:
+            lines, omitted = [], f"over the limit of {MAX_COMPARISONS:,} line comparisons for a page's diffs"
         found.append(Change(name, state, lines, omitted or ("" if lines else "no line reads differently")))
     return found
 

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from harness.core.model import Estimate, Verdict, Work
 from harness.ranking.boards import build_boards
 from harness.report.axes import date_axis, duration_axis
-from harness.report.diffs import unified_diff
+from harness.report.diffs import DiffTooCostly, unified_diff
 from harness.report.highlighting import highlighted
+from harness.report.listings import changes, listings_of
 from harness.report.plots import MOST_SERIES, record_plot, throughput_plot
 from harness.report.record import latest_judgements, record_steps
 from harness.report.redaction import without_local_paths
@@ -153,6 +154,20 @@ def test_a_diff_of_unrolled_code_shows_only_what_changed():
     old = ["load", "add", "store"] * 1000
     new = ["first", *old[:1500], "middle", *old[1500:], "last"]
     assert [line for line in unified_diff(old, new) if line[0] in "+-"] == ["+first", "+middle", "+last"]
+
+
+@pytest.mark.parametrize("lines", [400, 2**19])
+def test_a_diff_that_would_take_too_long_is_declined(lines):
+    with pytest.raises(DiffTooCostly):
+        unified_diff(["a"] * lines, ["a", "b"] * (lines // 2))
+
+
+def test_a_pages_diffs_share_one_limit_and_a_declined_file_says_so():
+    old = {"a.py": b"x\n" * 1700, "b.py": b"x\n" * 1700, "c.py": b"x\n"}
+    new = {name: content + b"y\n" for name, content in old.items()}
+    first, second, small = changes(listings_of(old.items()), listings_of(new.items()))
+    assert first.tally("+") == small.tally("+") == 1
+    assert not second.lines and "over the limit of 5,000,000 line comparisons" in second.omitted
 
 
 @pytest.mark.parametrize(
