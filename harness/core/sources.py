@@ -1,6 +1,8 @@
 """A set of files, read once, so that what is hashed, run and stored is the same."""
 
+import codecs
 import hashlib
+import importlib.util
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +21,15 @@ class SourceFile:
 
 
 Sources = tuple[SourceFile, ...]
+
+
+def decoded_lines(content: bytes) -> list[str]:
+    """A source's lines as Python reads them, for showing. A file that Python cannot read is still shown."""
+    try:
+        content = importlib.util.decode_source(content).encode()
+    except (SyntaxError, ValueError, LookupError):
+        content = content.removeprefix(codecs.BOM_UTF8)
+    return [line.decode(errors="replace") for line in content.splitlines()]
 
 
 def shown_path(path: Path) -> str:

@@ -91,7 +91,7 @@ class Builder:
         with tempfile.TemporaryFile() as file, folder.log.open("wb") as log:
             pickle.dump(request.public(), file)
             file.seek(0)
-            program = self.sandbox.program("harness.judge.rehearsal:rehearse", folder, self.device)
+            program = self.sandbox.program("harness.engine.rehearsal:rehearse", folder, self.device)
             return self.nurseries.for_rehearsals().spawn(program, log.fileno(), file.fileno())
 
 

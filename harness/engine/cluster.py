@@ -14,7 +14,7 @@ from harness.core.sources import content_hash
 from harness.core.text import count, first_line
 from harness.engine.local import LocalBackend
 from harness.engine.tickets import POLL_S, Batch, JudgeLost, Observer
-from harness.judge.messages import Work
+from harness.judge.messages import Job
 from harness.judge.request import RunRequest
 
 CONNECT_S = 5.0  # Ray itself tries a dead address for many minutes, in silence
@@ -48,7 +48,7 @@ class RayBackend:
         self._slots += max(more, 0)
         return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
 
-    def will_run(self, work: Work) -> list[RunRequest]:
+    def will_run(self, job: Job) -> list[RunRequest]:
         return []
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool:
@@ -84,11 +84,11 @@ class RaySlot:
             while not is_closed() and not ray.wait([placed], timeout=POLL_S)[0]:
                 pass
 
-    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
         import ray
 
         try:
-            result = self._actor.run.remote(work, _code_hash())
+            result = self._actor.run.remote(job, _code_hash())
             while not ray.wait([result], timeout=POLL_S)[0]:
                 batch.pause()
             return ray.get(result)
@@ -97,7 +97,7 @@ class RaySlot:
             cause = getattr(error, "cause", None) or error
             lines = str(cause).strip().splitlines()
             message = (
-                f"the cluster could not judge {work.requests[0].submission.origin}: "
+                f"the cluster could not judge {job.requests[0].submission.origin}: "
                 f"{lines[0] if lines else repr(cause)}\nEvery node needs this release of kernel-harness. "
                 "Run the command again to go on from here"
             )
@@ -122,11 +122,11 @@ class NodeJudge:
     def __init__(self, device: str) -> None:
         self._backend = cache(lambda: LocalBackend(device, stays_warm=True, for_many=True, on_cluster=True))
 
-    def run(self, work: Work, callers_code: str) -> object:
+    def run(self, job: Job, callers_code: str) -> object:
         if callers_code != _code_hash():
             raise UsageError(f"the node {os.uname().nodename} has other code than the caller")
         try:
-            return self._backend().slots()[0].run(work, Batch(), more_to_come=False)
+            return self._backend().slots()[0].run(job, Batch(), more_to_come=False)
         except Failure as failure:  # of a side in a comparison
             return failure
 

@@ -13,11 +13,11 @@ from harness.core.machine import Machine, check_device_option
 from harness.core.model import Run
 from harness.engine.local import LocalBackend
 from harness.engine.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Observer, Slot, Ticket
-from harness.judge.messages import Notice, Progress, Work
+from harness.judge.messages import Job, Notice, Progress
 from harness.judge.request import RunRequest
 from harness.workspace.folder import Workspace
 
-LEAST_WINDOW = 32  # of one caller's works that are read and not yet answered
+LEAST_WINDOW = 32  # of one caller's jobs that are read and not yet answered
 MOST_LOSSES = 3
 SILENCE_S = 10.0
 CLOSED = "this evaluator is closed; make a new one"
@@ -80,22 +80,22 @@ class Engine:
         return next(filter(None, (slot.setup.standing_run(request) for slot in slots)), None)
 
     def run(
-        self, works: Iterable[Work], listener: Observer, turn: int = 0
+        self, jobs: Iterable[Job], listener: Observer, turn: int = 0
     ) -> Generator[tuple[int, Any], None, None]:
         """Each work's place in the list and its answer, as they finish. The list is read as far as needed."""
-        batch, works = Batch(turn), iter(works)
-        if not (ahead := list(itertools.islice(works, 2))):
+        batch, jobs = Batch(turn), iter(jobs)
+        if not (ahead := list(itertools.islice(jobs, 2))):
             return
         backend, unanswered = self.start(for_many=len(ahead) > 1), 0
-        numbered = enumerate(itertools.chain(ahead, works))
+        numbered = enumerate(itertools.chain(ahead, jobs))
         try:
             with self._changed:
                 self._batches.add(batch)
             backend.introduce(listener)
             while True:
                 window = max(LEAST_WINDOW, 2 * (backend.builds_at_once + len(self._threads)))
-                for place, work in itertools.islice(numbered, max(window - unanswered, 0)):
-                    self._submit(backend, Ticket(work, batch, place), alone=len(ahead) == 1)
+                for place, job in itertools.islice(numbered, max(window - unanswered, 0)):
+                    self._submit(backend, Ticket(job, batch, place), alone=len(ahead) == 1)
                     unanswered += 1
                 if not unanswered:
                     return
@@ -131,7 +131,7 @@ class Engine:
             self._unanswered += change
 
     def _due_to_build(self, backend: Backend, ticket: Ticket, alone: bool) -> list[RunRequest]:
-        ticket.batch.to_judge[ticket.place] = len(requests := backend.will_run(ticket.work))
+        ticket.batch.to_judge[ticket.place] = len(requests := backend.will_run(ticket.job))
         with self._changed:
             backlog = sum(sum(batch.to_judge.copy().values()) for batch in self._batches)
         if alone and backlog == 1:  # it gains nothing from being built ahead, and would be imported twice
@@ -183,7 +183,7 @@ class Engine:
     def _run(self, slot: Slot, ticket: Ticket, more_to_come: bool) -> None:
         try:
             ticket.batch.pause()
-            ticket.finish(slot.run(ticket.work, ticket.batch, more_to_come))
+            ticket.finish(slot.run(ticket.job, ticket.batch, more_to_come))
         except JudgeLost as lost:
             ticket.losses += 1
             if ticket.losses > MOST_LOSSES:
@@ -199,11 +199,11 @@ def _turn(ticket: Ticket) -> int:
 
 
 def _share_a_task(one: Ticket, other: Ticket) -> bool:
-    return one.work.task.version == other.work.task.version
+    return one.job.task.version == other.job.task.version
 
 
 def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
-    """Callers are served by turn, then by arrival. One caller's works are grouped by task, as judges are."""
+    """Callers are served by turn, then by arrival. One caller's jobs are grouped by task, as judges are."""
     first = min(waiting, key=_turn)
     own = (ticket for ticket in waiting if ticket.batch is first.batch)
     return next((ticket for ticket in own if last and _share_a_task(ticket, last)), first)

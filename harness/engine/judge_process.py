@@ -16,7 +16,7 @@ from harness.core.tracebacks import Place, describe_exit, locate_in_dump
 from harness.engine.builds import Builder
 from harness.engine.nurseries import STDERR
 from harness.engine.tickets import POLL_S, Batch
-from harness.judge.messages import Progress, Settings, Work
+from harness.judge.messages import Job, Progress, Settings
 from harness.judge.task_status import TaskCall, read_call, read_dump
 from harness.judge.worker_process import SHOW_STACK_WAIT_S
 from harness.sandbox.environment import judge_environment
@@ -70,10 +70,10 @@ class JudgeProcess:
         ours = self._task or task
         return (ours.version, ours.origin) == (task.version, task.origin) and not self._child.has_ended()
 
-    def ask(self, work: Work, batch: Batch, more_to_come: bool) -> object:
-        self._task, limit_s = work.task, work.options.task_call_s(work.task)
+    def ask(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+        self._task, limit_s = job.task, job.options.task_call_s(job.task)
         with contextlib.suppress(EOFError, ConnectionError):
-            self._channel.send((work, more_to_come))
+            self._channel.send((job, more_to_come))
             while True:
                 batch.pause()
                 if self._channel.poll(POLL_S):
@@ -83,29 +83,29 @@ class JudgeProcess:
                 elif self._child.has_ended():  # a child of the task's may hold the channel open
                     break
                 elif (call := read_call(self._status)) and time.monotonic() - call.since > limit_s:
-                    raise self._overdue(work, call, limit_s)
-        raise self._crashed(work)
+                    raise self._overdue(job, call, limit_s)
+        raise self._crashed(job)
 
-    def _overdue(self, work: Work, call: TaskCall, limit_s: float) -> JudgeDied:
+    def _overdue(self, job: Job, call: TaskCall, limit_s: float) -> JudgeDied:
         with contextlib.suppress(ProcessLookupError):
             os.kill(self._child.pid, SHOW_STACK_SIGNAL)
         time.sleep(SHOW_STACK_WAIT_S)
         problem = f"still running after {limit_s:g} s; look for an endless loop, or raise --timeout"
-        return JudgeDied(self._failure(work, call, problem), in_doubt=False)
+        return JudgeDied(self._failure(job, call, problem), in_doubt=False)
 
-    def _crashed(self, work: Work) -> JudgeDied:
+    def _crashed(self, job: Job) -> JudgeDied:
         code, call = self._child.exit_code(), read_call(self._status)
         problem = f"its process {'ended' if code is None else describe_exit(code)}"
         from_outside = code in (None, -signal.SIGKILL, -signal.SIGTERM)
-        return JudgeDied(self._failure(work, call, problem), in_doubt=from_outside or call is None)
+        return JudgeDied(self._failure(job, call, problem), in_doubt=from_outside or call is None)
 
-    def _failure(self, work: Work, call: TaskCall | None, problem: str) -> Failure:
-        task = work.task
+    def _failure(self, job: Job, call: TaskCall | None, problem: str) -> Failure:
+        task = job.task
         place = locate_in_dump(read_dump(self._status), origins_in(self._task_folder, task.sources))
         place = place or Place(task.reference_origin)
         message = f"{place}: the task failed{f' in {call.function}' if call else ''}: {problem}"
         failure = Failure(Verdict.TASK_ERROR, message, **place._asdict())
-        if call and call.case is not None and work.requests:
+        if call and call.case is not None and job.requests:
             case = task.all_cases(self._device.info.kind)[call.case]
-            return work.requests[0].in_case(failure, case, call.seed, self._device.label)
+            return job.requests[0].in_case(failure, case, call.seed, self._device.label)
         return failure

@@ -11,7 +11,7 @@ from harness.engine.local_slot import LocalSlot
 from harness.engine.nurseries import Nurseries
 from harness.engine.reuse import software_hash
 from harness.engine.tickets import Batch, Observer
-from harness.judge.messages import Work
+from harness.judge.messages import Job
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import open_cache
 from harness.workspace.folder import Workspace
@@ -74,8 +74,8 @@ class LocalBackend:
         given, self._slots_given = self._slots_given, True
         return [] if given else self.slots()
 
-    def will_run(self, work: Work) -> list[RunRequest]:
-        return self.slots()[0].will_run(work)  # cards of another model build in their own turn
+    def will_run(self, job: Job) -> list[RunRequest]:
+        return self.slots()[0].will_run(job)  # cards of another model build in their own turn
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool:
         return self.slots()[0].builder.needs_building(request, backlog)

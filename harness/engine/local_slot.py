@@ -12,7 +12,7 @@ from harness.engine.judge_process import JudgeDied, JudgeProcess
 from harness.engine.record import make_record
 from harness.engine.reuse import Setup
 from harness.engine.tickets import POLL_S, Batch
-from harness.judge.messages import CaseReport, CheckCase, Evaluate, Outcome, Work
+from harness.judge.messages import CaseReport, CheckCase, Evaluate, Job, Outcome
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import full_cache, prune_cache
 from harness.sandbox.claims import take_turn
@@ -30,37 +30,37 @@ class LocalSlot:
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
         """A judge is started in its first turn, since that disturbs whoever is timing on the device."""
 
-    def will_run(self, work: Work) -> list[RunRequest]:
+    def will_run(self, job: Job) -> list[RunRequest]:
         """Without those that are unchanged or cannot run here."""
         due = []
-        for request in work.requests:
+        for request in job.requests:
             with suppress(Failure):
                 self._check_can_run(request)
                 due += [] if self.setup.standing_run(request) else [request]
         return due
 
-    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
         # It refuses a wrong --case.
-        work.options.select(work.task, self.device.info.kind, with_hidden=isinstance(work, Evaluate))
-        if isinstance(work, Evaluate) and (standing := self.setup.standing_run(work.request)):
+        job.options.select(job.task, self.device.info.kind, with_hidden=isinstance(job, Evaluate))
+        if isinstance(job, Evaluate) and (standing := self.setup.standing_run(job.request)):
             return standing
         try:
-            for request in work.requests:
+            for request in job.requests:
                 self._check_can_run(request)
-            answer = self._in_turn(work, batch, more_to_come or self._stays_warm)
+            answer = self._in_turn(job, batch, more_to_come or self._stays_warm)
         except Failure as failure:
-            if isinstance(work, CheckCase):
+            if isinstance(job, CheckCase):
                 return CaseReport(faults=[failure.message])
-            if not isinstance(work, Evaluate):
+            if not isinstance(job, Evaluate):
                 raise
             answer = Outcome(failure.adding())
-        if not isinstance(work, Evaluate):
+        if not isinstance(job, Evaluate):
             return answer
         assert isinstance(answer, Outcome)
-        hint_if_slow(work.request, answer.build_s, batch)
+        hint_if_slow(job.request, answer.build_s, batch)
         prune_cache(self.builder.cache)
         node = platform.node() if self._on_cluster else None
-        return make_record(work.request, answer, self.builder, self.setup, node)
+        return make_record(job.request, answer, self.builder, self.setup, node)
 
     def close(self) -> None:
         if self._judge:
@@ -71,36 +71,36 @@ class LocalSlot:
         self.builder.sandbox.check_meets(request.options.sandbox)
         check_can_run(request.submission, self.device.info, self._libraries)
 
-    def _in_turn(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+    def _in_turn(self, job: Job, batch: Batch, more_to_come: bool) -> object:
         has_own_core = self._on_cluster and self.device.info.kind == "cpu"
         with nullcontext() if has_own_core else take_turn(self.device, batch.notify, batch.pause):
             try:
-                return self._ask_twice(work, batch, more_to_come)
+                return self._ask_twice(job, batch, more_to_come)
             except OSError as error:
                 if error.errno not in NO_ROOM:
                     raise
                 raise full_cache(self.builder.cache) from None
 
-    def _ask_twice(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+    def _ask_twice(self, job: Job, batch: Batch, more_to_come: bool) -> object:
         """The second time with a new judge, unless the first plainly died of its task."""
         try:
             try:
-                return self._ask(work, batch, more_to_come)
+                return self._ask(job, batch, more_to_come)
             except (JudgeDied, CannotStart) as error:
                 if isinstance(error, JudgeDied) and not error.in_doubt:
                     raise
             batch.pause(POLL_S)  # for word of whatever else died with it
-            return self._ask(work, batch, more_to_come)
+            return self._ask(job, batch, more_to_come)
         except JudgeDied as death:
             raise death.failure from None
 
-    def _ask(self, work: Work, batch: Batch, more_to_come: bool) -> object:
-        if not (self._judge and self._judge.can_judge(work.task)):
+    def _ask(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+        if not (self._judge and self._judge.can_judge(job.task)):
             self.close()
             self._judge = JudgeProcess(self.builder)
         sound = False
         try:
-            if isinstance(answer := self._judge.ask(work, batch, more_to_come), Exception):
+            if isinstance(answer := self._judge.ask(job, batch, more_to_come), Exception):
                 raise answer
             sound = not _blames_task(answer)  # a task's fault may have broken the judge's CUDA context
             return answer

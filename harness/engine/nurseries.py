@@ -41,7 +41,7 @@ class Nurseries:
         return self._child(Program("harness.worker.startup:serve_workers", (on_cpu, self._preloads_triton)))
 
     def for_rehearsals(self) -> Nursery:
-        return self._child(Program("harness.judge.rehearsal:serve_rehearsals"))
+        return self._child(Program("harness.engine.rehearsal:serve_rehearsals"))
 
     def survey(self, device_option: str) -> Machine:
         ours, theirs = socket.socketpair()

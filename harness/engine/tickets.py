@@ -1,4 +1,4 @@
-"""Work on its way to a judge, and what a back end must offer to carry it there."""
+"""A job on its way to a judge, and what a back end must offer to carry it there."""
 
 import queue
 import threading
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness.core.model import DeviceInfo
-from harness.judge.messages import Notice, Progress, Work
+from harness.judge.messages import Job, Notice, Progress
 from harness.judge.request import RunRequest
 
 POLL_S = 0.1
@@ -38,7 +38,7 @@ class Finished:
 
 
 class Batch:
-    """One caller's works, whose events it reads in its own thread."""
+    """One caller's jobs, whose events it reads in its own thread."""
 
     def __init__(self, turn: int = 0) -> None:
         self.turn = turn  # a lower one goes first
@@ -60,7 +60,7 @@ class Batch:
 
 @dataclass(eq=False)
 class Ticket:
-    work: Work
+    job: Job
     batch: Batch
     place: int
     losses: int = 0
@@ -75,7 +75,7 @@ class Slot(Protocol):
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None: ...
 
-    def run(self, work: Work, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
         """`more_to_come` says that another work of the same task is in the queue."""
 
     def close(self) -> None: ...
@@ -93,7 +93,7 @@ class Backend(Protocol):
     def new_slots(self, wanted: int) -> Sequence[Slot]:
         """Any that it has not given yet, towards this many in all."""
 
-    def will_run(self, work: Work) -> list[RunRequest]:
+    def will_run(self, job: Job) -> list[RunRequest]:
         """Those that are known to need a device. Only they can be built ahead."""
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool: ...

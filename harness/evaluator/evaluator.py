@@ -22,9 +22,9 @@ from harness.judge.messages import (
     Describe,
     Description,
     Evaluate,
+    Job,
     Race,
     Turns,
-    Work,
 )
 from harness.judge.request import Options, RunRequest
 from harness.ranking.ratios import Comparison
@@ -232,8 +232,8 @@ class Evaluator:
             with open_session(root, sandbox, machine, request, self._notify) as session:
                 yield session
 
-    def _only_answer(self, work: Work, listener: Listener) -> object:
-        ((_, answer),) = self._engine.run([work], listener)
+    def _only_answer(self, job: Job, listener: Listener) -> object:
+        ((_, answer),) = self._engine.run([job], listener)
         return answer
 
     def _requests(self, selections: Sequence[Selection], options: Options) -> tuple[RunRequest, ...]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from harness.core.authors import person
 from harness.core.model import Run
-from harness.core.sources import Sources
+from harness.core.sources import Sources, decoded_lines
 from harness.hosting.dispatcher import Dispatcher
 from harness.hosting.intake import task_named
 from harness.hosting.publisher import Publisher
@@ -78,7 +78,7 @@ class Outcomes:
 
     def entry_text(self, reader: User, upload: Upload) -> str:
         entries = (each.content for each in self.sources(reader, upload) if each.name == ENTRY_FILE)
-        return next(entries, b"").decode("utf-8-sig", "replace")
+        return "".join(f"{line}\n" for line in decoded_lines(next(entries, b"")))
 
     def status_of(self, reader: User, upload: Upload) -> Status:
         _check_may_read(reader, upload.author)

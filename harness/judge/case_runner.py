@@ -17,7 +17,7 @@ from harness.core.text import memory_size
 from harness.devices.base import GATE_BYTES, Arena, Device
 from harness.devices.metering import Metering
 from harness.judge.checking.checker import Answer, Checker
-from harness.judge.checking.randomness import check_reference_repeats
+from harness.judge.checking.problem_faults import check_reference_repeats
 from harness.judge.checking.study import Study, study_case
 from harness.judge.evidence import save_evidence
 from harness.judge.request import RunRequest

@@ -11,7 +11,7 @@ from harness.core.model import Verdict
 from harness.devices.base import Device
 from harness.judge.messages import Description, Item
 from harness.judge.task_code import TaskCode
-from harness.judge.trees import children, named_tensors
+from harness.judge.tensors import children, named_tensors
 from harness.task.task import Case
 
 SEED = 1

@@ -8,7 +8,7 @@ import torch
 from harness.core.text import first_line
 from harness.judge.checking.checker import Answer
 from harness.judge.request import RunRequest
-from harness.judge.trees import map_tensors
+from harness.judge.tensors import map_tensors
 from harness.task.task import Case
 
 

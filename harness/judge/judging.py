@@ -10,20 +10,23 @@ from harness.core.text import count
 from harness.devices.base import Device
 from harness.judge.case_runner import CaseRunner
 from harness.judge.checking.checker import Checker
-from harness.judge.checking.randomness import check_reference_repeats
-from harness.judge.checking.weakness import weaknesses
-from harness.judge.fitting import split_by_size
-from harness.judge.loading import Loading
+from harness.judge.checking.problem_faults import check_reference_repeats, weaknesses
 from harness.judge.messages import Outcome, Settings, Turns
 from harness.judge.request import Options, RunRequest
 from harness.judge.sampling import time_case
 from harness.judge.task_code import TaskCode
 from harness.judge.worker_process import WorkerProcess
+from harness.judge.worker_sessions import WorkerSessions
 from harness.judge.workers import Workers
 from harness.ranking.figures import untelling
 from harness.ranking.ratios import Comparison, ratio_in_turns
 from harness.task.task import Case
 from harness.worker.protocol import Measure, Used
+
+# The judge's copy of the buffers, the arena's, the copy of the outputs, and the temporaries of the reference
+# and the kernel. grayscale at 16384 was measured at 2.85 times its bytes.
+BUFFER_COPIES = 3.5
+FIXED_BYTES = 2.5 * 2**30  # four CUDA contexts, the buffer that flushes L2, and a comparison's chunks
 
 
 class Judge:
@@ -37,7 +40,7 @@ class Judge:
     ) -> None:
         self.code, self.device = code, device
         self._workers, self._settings, self._tell = workers, settings, tell
-        self._loading = Loading(code, device, workers, settings, tell)
+        self._sessions = WorkerSessions(code, device, workers, settings, tell)
 
     def evaluate(self, request: RunRequest) -> Outcome:
         for _ in range(2):  # a worker that is killed once may be the victim of another program's memory
@@ -45,7 +48,7 @@ class Judge:
             try:
                 cases, outcome.left_out = self._cases(request.options, with_hidden=True)
                 if public := [case for case in cases if not case.hidden]:
-                    with self._loading.in_public(request, outcome) as runner:
+                    with self._sessions.in_public(request, outcome) as runner:
                         self._run_cases(request, runner, public, outcome)
                         if request.task.format.is_strict and outcome.cases:
                             outcome.usage = _usage(runner.worker)
@@ -98,8 +101,8 @@ class Judge:
         with ExitStack() as stack:
             try:
                 for request, outcome in zip(requests, outcomes, strict=True):
-                    loading = self._loading.in_public(replace(request, options=options), outcome)
-                    runners.append(stack.enter_context(loading))
+                    session = self._sessions.in_public(replace(request, options=options), outcome)
+                    runners.append(stack.enter_context(session))
                 for case in (case for case in cases if case.role != "test" or len(cases) == 1):
                     for request, runner in zip(requests, runners, strict=True):
                         self._tell(request.submission.name, f"{case}: first call")
@@ -160,7 +163,7 @@ class Judge:
         """It sees their inputs, so they get a worker of their own, which leaves only its verdict."""
         own = Outcome()
         try:
-            with self._loading.in_secret(request, own) as runner:
+            with self._sessions.in_secret(request, own) as runner:
                 self._tell(request.submission.name, "hidden tests")
                 for case in cases:
                     runner.begin(case)
@@ -197,3 +200,17 @@ def _usage(worker: WorkerProcess) -> Usage | None:
     except Failure:
         return None
     return Usage(used.own_share, used.peak_bytes)
+
+
+def split_by_size(
+    code: TaskCode, cases: Sequence[Case], usable_bytes: float | None, workers: int = 1
+) -> tuple[list[Case], list[Case]]:
+    """The cases to run, and those too large for the card. Tests always run, and so does the smallest ranked
+    case. It goes by the card's size, never by what is free just now."""
+    if usable_bytes is None or len(cases) == 1:
+        return list(cases), []
+    sizes = {case.number: code.work(case).least_bytes or 0 for case in cases if case.role != "test"}
+    smallest = min((sizes[case.number] for case in cases if case.role == "ranked"), default=0)
+    largest = max((usable_bytes - FIXED_BYTES) / (BUFFER_COPIES + workers - 1), smallest)
+    left_out = [case for case in cases if sizes.get(case.number, 0) > largest]
+    return [case for case in cases if case not in left_out], left_out

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from harness.core.errors import Failure
 from harness.core.machine import DeviceChoice
-from harness.core.model import CaseResult, Imports, Usage
-from harness.core.model import Work as CaseWork
+from harness.core.model import CaseResult, Imports, Usage, Work
 from harness.judge.request import Options, RunRequest
 from harness.sandbox.confinement import Sandbox
 from harness.task.task import Case, Task
@@ -26,7 +25,7 @@ class Settings:
     working_folder: Path
 
 
-# Work, and what each kind is answered with
+# Job, and what each kind is answered with
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class Describe:
     requests: tuple[RunRequest, ...] = ()
 
 
-Work = Evaluate | Compare | CheckCase | Describe
+Job = Evaluate | Compare | CheckCase | Describe
 
 
 @dataclass
@@ -131,7 +130,7 @@ class Description:
     case: Case
     inputs: list[Item]
     outputs: list[Item]
-    works: dict[int, CaseWork]  # of each benchmark, by its number
+    works: dict[int, Work]  # of each benchmark, by its number
 
 
 @dataclass

@@ -16,7 +16,7 @@ from harness.devices.survey import open_device
 from harness.judge.checking.task_check import check_case
 from harness.judge.describing import describe
 from harness.judge.judging import Judge
-from harness.judge.messages import CheckCase, Compare, Describe, Evaluate, Progress, Race, Settings, Work
+from harness.judge.messages import CheckCase, Compare, Describe, Evaluate, Job, Progress, Race, Settings
 from harness.judge.task_code import is_out_of_memory, open_task_code
 from harness.judge.task_status import TaskStatus
 from harness.judge.workers import Workers
@@ -38,25 +38,25 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
     judge: Judge | None = None
     with ExitStack() as opened, suppress(EOFError, ConnectionError):
         while True:
-            work, more_to_come = channel.recv()
+            job, more_to_come = channel.recv()
             status.case = status.seed = None
             try:
                 if judge is None:
-                    if work.requests:
+                    if job.requests:
                         workers.start_spare()  # its start of CUDA overlaps our own
                     device = open_device(settings.device)
                     code = opened.enter_context(
-                        open_task_code(work.task, device, settings.task_folder, status)
+                        open_task_code(job.task, device, settings.task_folder, status)
                     )
                     judge = Judge(code, device, workers, settings, _teller(channel))
-                judge.code.task, workers.keeps_a_spare = work.task, more_to_come  # its limits may differ
-                answer = _answer(judge, work)
+                judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # its limits may differ
+                answer = _answer(judge, job)
                 with suppress(RuntimeError):  # the task's own kernel may have broken the context
                     judge.device.free_bytes()  # a judge that stays warm must not sit on the card's memory
             except (Failure, UsageError, OSError) as error:
                 answer = error
             except Exception as error:
-                answer = _own_fault(work, error).adding(case=status.case)
+                answer = _own_fault(job, error).adding(case=status.case)
             channel.send(answer)
 
 
@@ -64,27 +64,27 @@ def _teller(channel: Connection) -> Callable[[str, str], None]:
     return lambda submission, step: channel.send(Progress(submission, step))
 
 
-def _answer(judge: Judge, work: Work) -> object:
-    match work:
+def _answer(judge: Judge, job: Job) -> object:
+    match job:
         case Evaluate():
-            return judge.evaluate(work.request)
+            return judge.evaluate(job.request)
         case Race():
-            return judge.race(work.requests)
+            return judge.race(job.requests)
         case Compare():
-            return judge.compare(work.requests)
+            return judge.compare(job.requests)
         case CheckCase():
-            return check_case(judge.code, work.case)
+            return check_case(judge.code, job.case)
         case Describe():
-            return describe(judge.code, judge.device, work.options.case)
+            return describe(judge.code, judge.device, job.options.case)
 
 
-def _own_fault(work: Work, error: Exception) -> Failure:
+def _own_fault(job: Job, error: Exception) -> Failure:
     """Only the task's code shares this process, and it can break ours, say by patching torch."""
     if is_out_of_memory(error):
         return Failure(Verdict.SKIPPED, "the device has too little free memory to start", stage="machine")
     where = traceback.extract_tb(error.__traceback__)[-1]
     return Failure(
         Verdict.TASK_ERROR,
-        f"{work.task.origin}: the judge failed in its own {where.name}: {summarise(error)}\n"
+        f"{job.task.origin}: the judge failed in its own {where.name}: {summarise(error)}\n"
         "Look for what the task changes in torch or leaves on the GPU. If nothing, report this as a bug",
     )

@@ -6,8 +6,8 @@ import torch
 
 from harness.core.text import memory_size
 from harness.devices.base import Copy, ReadMemory, Unreadable
+from harness.worker.layouts import DTYPES, span_bytes, tensor_over
 from harness.worker.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, SequenceOutput, TensorOutput
-from harness.worker.tensors import DTYPES, span_bytes, tensor_over
 
 
 class ForgedOutput(Exception):

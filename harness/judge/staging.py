@@ -8,11 +8,10 @@ from typing import Any
 import torch
 
 from harness.devices.base import Copy
-from harness.judge.elements import bytes_of, poison_byte
 from harness.judge.task_code import TaskCode
-from harness.judge.trees import named_tensors
+from harness.judge.tensors import bytes_of, named_tensors, poison_byte
+from harness.worker.layouts import layout_of, read_input, span_bytes, storage_bytes, tensor_over
 from harness.worker.protocol import InputPlace
-from harness.worker.tensors import layout_of, read_input, span_bytes, storage_bytes, tensor_over
 
 GUARD_BYTES = 64 * 2**10  # the least, and each buffer's alignment
 GUARD_VALUE = 0xA5

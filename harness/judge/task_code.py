@@ -20,7 +20,7 @@ from harness.core.tracebacks import Place, locate, summarise, with_origins
 from harness.devices.base import Hardware
 from harness.judge import random_streams
 from harness.judge.task_status import TaskStatus
-from harness.judge.trees import named_tensors
+from harness.judge.tensors import named_tensors
 from harness.task.seeds import SeedParts
 from harness.task.task import Case, Task
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS

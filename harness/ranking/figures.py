@@ -31,7 +31,7 @@ def items_per_s(case: CaseResult) -> float | None:
     return 1e6 * case.work.items / case.time.median_us if case.work.items else None
 
 
-def percent_of_light(case: CaseResult) -> float | None:
+def percent_of_peak(case: CaseResult) -> float | None:
     return 100 * case.work.light_us / case.time.median_us if case.work.light_us else None
 
 

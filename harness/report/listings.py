@@ -9,10 +9,11 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from harness.core.sources import decoded_lines
 from harness.core.text import count
-from harness.report.diffs import MAX_COMPARISONS, Budget, DiffTooCostly, unified_diff
 from harness.report.redaction import spelt_out
 from harness.submission.files import ENTRY_FILE, MAX_BYTES
+from harness.views.diffs import MAX_COMPARISONS, Budget, DiffTooCostly, unified_diff
 
 # Past these, nobody reads the page, and highlighting or comparing it takes seconds.
 MAX_FILE_BYTES = 128 * 2**10
@@ -114,4 +115,4 @@ def _obstacle(content: bytes, room: int) -> str:
 
 @lru_cache(32)  # most of a folder's files are as they were in the version before
 def _as_text(content: bytes) -> str:
-    return spelt_out(b"\n".join(content.splitlines()).decode("utf-8-sig", "replace"))
+    return spelt_out("\n".join(decoded_lines(content)))

@@ -25,7 +25,7 @@ class Author:
 
     @property
     def boards(self) -> int:
-        return sum(board.is_official and not board.stale for board, _ in self.places)
+        return sum(not board.stale for board, _ in self.places)
 
     @property
     def submissions(self) -> int:

@@ -10,7 +10,7 @@ from harness.core.text import case_label
 from harness.ranking import figures
 from harness.ranking.boards import Board
 from harness.report.axes import Axis, date_axis, duration_axis, linear_axis, log_axis
-from harness.report.record import Step
+from harness.report.leaders import Step
 
 # Narrow, so that the text can still be read when a phone scales it down.
 WIDTH = 500

@@ -14,11 +14,11 @@ from harness.ranking.history import Version
 from harness.ranking.ratios import stored_ratios
 from harness.report import names
 from harness.report.contents import TaskResults, Variant, grouped, variants_of
+from harness.report.leaders import latest_judgements, record_steps
 from harness.report.listings import Listing, changes, read_listings
 from harness.report.people import authors_of
 from harness.report.places import ShownBoard
 from harness.report.plots import record_plot, throughput_plot
-from harness.report.record import latest_judgements, record_steps
 from harness.report.templating import make_environment
 from harness.task.briefs import brief_of
 from harness.workspace.competition import Competition

@@ -3,6 +3,7 @@
 import ast
 import codecs
 import difflib
+import importlib.util
 import io
 import itertools
 import tokenize
@@ -112,7 +113,7 @@ class _Module:
                 f"{self.source.origin} is over the limit of {limit}; move its data to another file"
             )
         with warnings.catch_warnings(action="ignore"):
-            return parse_python(b"\n".join(body.splitlines()).decode(self._encoding))
+            return parse_python(importlib.util.decode_source(body))
 
     def _span(self, node: ast.expr) -> range:
         assert node.end_lineno is not None and node.end_col_offset is not None

@@ -1,19 +1,19 @@
 """Comparisons, histories and source diffs for the terminal."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
 from harness.core.model import BoardKey, Estimate
+from harness.core.sources import decoded_lines
 from harness.core.text import case_label
 from harness.ranking import figures
 from harness.ranking.history import Version, deciding_run
 from harness.ranking.ratios import Comparison, indistinguishable
 from harness.submission.files import Submission
+from harness.views.diffs import MAX_COMPARISONS, DiffTooCostly, unified_diff
 from harness.views.tables import print_table, say
 
-MOST_DIFF_LINES = 20_000  # in one file; difflib's time grows with the square
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -66,17 +66,15 @@ def _history_rows(versions: Sequence[Version], device: str) -> Iterator[list[str
 
 def print_diff(console: Console, before: Submission, after: Submission) -> None:
     old, new = (
-        {source.name: source.content.decode(errors="replace").splitlines() for source in side.sources}
-        for side in (before, after)
+        {source.name: decoded_lines(source.content) for source in side.sources} for side in (before, after)
     )
     if old == new:
         say(console, f"\n{before.name} and {after.name} have the same source.")
     for name in sorted(old.keys() | new.keys()):
-        sides = old.get(name, []), new.get(name, [])
-        if sides[0] != sides[1] and max(map(len, sides)) > MOST_DIFF_LINES:
-            say(console, f"{name} differs, and is over the limit of {MOST_DIFF_LINES:,} lines for a diff.")
+        try:
+            lines = unified_diff(old.get(name, []), new.get(name, []))
+        except DiffTooCostly:
+            say(console, f"{name} differs, and is over the limit of {MAX_COMPARISONS:,} line comparisons.")
             continue
-        for line in difflib.unified_diff(
-            *sides, f"{before.name}: {name}", f"{after.name}: {name}", lineterm=""
-        ):
+        for line in lines and [f"--- {before.name}: {name}", f"+++ {after.name}: {name}", *lines]:
             say(console, line, _DIFF_STYLES.get(line[:1], ""))

@@ -98,6 +98,6 @@ def _case(case: CaseResult) -> dict[str, Any]:
         "gb_per_s": figures.gigabytes_per_s(case),
         "tflop_per_s": figures.teraflops(case),
         "items_per_s": figures.items_per_s(case),
-        "percent_of_light": figures.percent_of_light(case),
+        "percent_of_light": figures.percent_of_peak(case),
         "cannot_tell": case.cannot_tell or None,
     }

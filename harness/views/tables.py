@@ -113,7 +113,7 @@ def _case_headers(board: Board) -> list[str]:
 def _row(entry: Entry, case_count: int, names_author: bool) -> list[str]:
     cases = entry.run.cases
     times = [figures.microseconds(case.time.median_us) for case in cases] + [""] * case_count
-    light = figures.percent_of_light(cases[-1]) if cases else None
+    light = figures.percent_of_peak(cases[-1]) if cases else None
     return [
         str(entry.rank),
         entry.run.person if names_author else "",

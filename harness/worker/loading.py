@@ -19,8 +19,8 @@ from harness.submission.files import ENTRY_FILE
 from harness.task.task import Kernel
 from harness.worker.compilers import ninja_shim
 from harness.worker.cuda_without_gpu import CUDA_BUILDS, NeedsGpu
-from harness.worker.diagnosis import StagedFiles, diagnose
 from harness.worker.protocol import Failed, Load
+from harness.worker.verdicts import StagedFiles, diagnose
 
 _RESERVED_FILES = ("task.py", "reference.py", "task/__init__.py", "reference/__init__.py")
 

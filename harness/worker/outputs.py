@@ -6,6 +6,7 @@ import torch
 from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.devices.base import Arena, Timer
+from harness.worker.layouts import layout_of, span_bytes
 from harness.worker.protocol import (
     MAX_OUTPUT_DEPTH,
     DictOutput,
@@ -14,7 +15,6 @@ from harness.worker.protocol import (
     SequenceOutput,
     TensorOutput,
 )
-from harness.worker.tensors import layout_of, span_bytes
 
 MAX_ITEMS = 4096
 _PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, np.ndarray, np.generic)

@@ -17,6 +17,7 @@ from harness.devices.base import Arena, Gate, Timer
 from harness.devices.metering import Metering
 from harness.task.task import Kernel
 from harness.worker import without_gpu
+from harness.worker.layouts import read_input
 from harness.worker.loading import Loader
 from harness.worker.outputs import OutputWriter
 from harness.worker.protocol import (
@@ -32,7 +33,6 @@ from harness.worker.protocol import (
     Request,
     Returned,
 )
-from harness.worker.tensors import read_input
 from harness.worker.usage import measure
 
 MOST_FDS = 253  # in one message, on Linux

@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.core.sources import Sources
+from harness.core.sources import Sources, decoded_lines
 from harness.submission.files import MAX_BYTES
 
 CONTEXT_LINES = 20  # compared on each side, to tell identical lines apart
@@ -65,4 +65,4 @@ def _likeness(compiled: str, written: str) -> float:
 
 
 def _lines(content: bytes) -> list[str]:
-    return [line.decode(errors="replace").strip() for line in content.splitlines()]
+    return [line.strip() for line in decoded_lines(content)]

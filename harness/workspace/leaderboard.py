@@ -11,7 +11,6 @@ from harness.ranking import figures
 from harness.ranking.boards import Board, Entry
 
 LEADERBOARD_FORMAT = 1
-_FORMAT_1_MARKS = {figures.TIME_IN_DOUBT: "unaudited"}
 _HEADING = "# Derived from results/ by `harness eval` and `harness board`. Edits here are overwritten.\n"
 
 
@@ -36,7 +35,6 @@ def _board(board: Board) -> dict[str, Any]:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    marks = [_FORMAT_1_MARKS.get(mark, mark) for mark in entry.marks]
     return {
         "rank": entry.rank,
         "submission": entry.run.submission,
@@ -44,17 +42,17 @@ def _entry(entry: Entry) -> dict[str, Any]:
         "score_us": round(entry.score.median_us, 2),
         "interval": figures.plus_minus(entry.score),
         **({"speedup": round(entry.speedup, 3)} if entry.speedup else {}),
-        **({"marks": ", ".join(marks)} if marks else {}),
+        **({"marks": ", ".join(entry.marks)} if entry.marks else {}),
         "cases": {case_label(case.args): _case(case) for case in entry.run.cases},
     }
 
 
 def _case(case: CaseResult) -> str:
-    light = figures.percent_of_light(case)
+    share = figures.percent_of_peak(case)
     parts = [
         f"{figures.microseconds(case.time.median_us)} µs {figures.plus_minus(case.time)}",
         figures.rate(case),
-        f"{light:.1f}% of light" if light else "",
+        f"{share:.1f}% of peak" if share else "",
         "" if case.ranked else "not ranked",
     ]
     return ", ".join(filter(None, parts))

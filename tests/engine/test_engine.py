@@ -1,4 +1,4 @@
-"""The order in which works get their turns, on stand-in devices."""
+"""The order in which jobs get their turns, on stand-in devices."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -42,8 +42,8 @@ def make_engine(monkeypatch):
     return make
 
 
-def names(started, works):
-    return [name for _, name in started.run(works, Listener())]
+def names(started, jobs):
+    return [name for _, name in started.run(jobs, Listener())]
 
 
 def test_every_device_is_used(make_engine):
@@ -56,21 +56,21 @@ def test_the_backlog_counts_only_what_needs_a_device_and_is_not_finished(make_en
     go = threading.Event()
     first, second, later = work("a", act=go.wait), work("b"), work("c", build=bool)
 
-    def works():
+    def jobs():
         yield from (first, work("unchanged"), work("unchanged"), second)
         go.set()
 
     with make_engine(1) as started:
-        names(started, works())
+        names(started, jobs())
         names(started, [later, work("unchanged")])
     assert (first.backlog, second.backlog, later.backlog) == (1, 2, 1)
 
 
 def test_builds_overlap_each_other_and_the_judging(make_engine):
     together = threading.Barrier(3, timeout=30)
-    works = [work("a", build=together.wait), work("b", build=together.wait), work("c", act=together.wait)]
+    jobs = [work("a", build=together.wait), work("b", build=together.wait), work("c", act=together.wait)]
     with make_engine(1) as started:
-        assert sorted(names(started, works)) == ["a", "b", "c"]
+        assert sorted(names(started, jobs)) == ["a", "b", "c"]
 
 
 def test_callers_go_in_order_of_arrival_and_each_ones_works_by_task(make_engine):

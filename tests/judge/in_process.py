@@ -10,11 +10,11 @@ from harness.judge.checking.checker import Answer, Checker
 from harness.judge.checking.study import study_case
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import open_task_code
-from harness.judge.trees import named_tensors
+from harness.judge.tensors import named_tensors
 from harness.task.schema import TaskFile
 from harness.task.seeds import SeedParts, draw_seeds
 from harness.task.task import Format, make_task
-from harness.worker.tensors import storage_bytes
+from harness.worker.layouts import storage_bytes
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 
-from harness.judge.elements import zeros_like
+from harness.judge.tensors import zeros_like
 from harness.task.schema import Tolerance
 from tests.judge.in_process import judged, task_code
 from tests.judge.test_every_tensor import PLAIN

@@ -7,9 +7,9 @@ import torch
 
 from harness.core.model import Mode
 from harness.judge.checking.values import Expectation
-from harness.judge.elements import bytes_of, numbers, poison_byte
+from harness.judge.tensors import bytes_of, numbers, poison_byte
 from harness.task.schema import Tolerance
-from harness.worker.tensors import DTYPES
+from harness.worker.layouts import DTYPES
 from tests.support import Site, assert_verdict
 
 QUANTIZED = sorted(name for name in DTYPES if name.startswith(("torch.qint", "torch.quint")))

@@ -12,7 +12,7 @@ from harness.core.machine import MEMORY_SETTING, usable_bytes
 from harness.core.model import DeviceInfo, Verdict
 from harness.devices.cpu import CpuDevice
 from harness.formats import load_task
-from harness.judge.fitting import split_by_size
+from harness.judge.judging import split_by_size
 from harness.judge.task_code import open_task_code
 from harness.ranking.boards import build_boards
 from tests.support import HONEST, REPOSITORY, make_run

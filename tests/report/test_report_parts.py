@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from harness.core.model import Estimate, Verdict, Work
 from harness.ranking.boards import build_boards
 from harness.report.axes import date_axis, duration_axis
-from harness.report.diffs import DiffTooCostly, unified_diff
 from harness.report.highlighting import highlighted
+from harness.report.leaders import latest_judgements, record_steps
 from harness.report.listings import changes, listings_of
 from harness.report.plots import MOST_SERIES, record_plot, throughput_plot
-from harness.report.record import latest_judgements, record_steps
 from harness.report.redaction import without_local_paths
+from harness.views.diffs import DiffTooCostly, unified_diff
 from tests.support import make_run
 
 

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 import torch
 
 from harness.judge.checking.grading import expect_up_to_rounding
-from harness.judge.checking.likeness import differing
 from harness.judge.checking.values import Expectation
-from harness.judge.elements import bytes_of, copy_of, has_arithmetic
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
-from harness.judge.trees import named_tensors, output_tensors
+from harness.judge.tensors import bytes_of, copy_of, differing, has_arithmetic, named_tensors, output_tensors
 from harness.task.schema import Tolerance
-from harness.worker.tensors import storage_bytes
+from harness.worker.layouts import storage_bytes
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,9 @@ from harness.judge.checking.grading import blaming_reference, expect, expect_up_
 from harness.judge.checking.spread import FEWEST_CHANGES, SpreadCheck, left_unchanged
 from harness.judge.checking.study import Study
 from harness.judge.checking.values import Expectation, Objection
-from harness.judge.elements import copy_of
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import Reference, TaskCode
-from harness.judge.trees import output_tensors
+from harness.judge.tensors import copy_of, output_tensors
 from harness.task.task import Case
 
 SPOT_CHECK_SHARE = 1 / 4

@@ -7,11 +7,20 @@ from typing import Any
 
 import torch
 
-from harness.judge.elements import NAN_BYTE, bytes_of, copy_of, numbers, zeros_like
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode
-from harness.judge.trees import map_tensors, named_tensors, output_tensors, replacing
-from harness.worker.tensors import storage_bytes
+from harness.judge.tensors import (
+    NAN_BYTE,
+    bytes_of,
+    copy_of,
+    map_tensors,
+    named_tensors,
+    numbers,
+    output_tensors,
+    replacing,
+    zeros_like,
+)
+from harness.worker.layouts import storage_bytes
 
 MOST_OUTPUTS_TRIED = 8  # of a task with several outputs, this many are spoilt, one at a time
 _VARY = "passes the check; tighten the check, or make the inputs vary more"

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from harness.judge.trees import children, map_tensors
+from harness.judge.tensors import children, map_tensors
 from harness.worker.protocol import Layout, PlainOutput, TensorOutput
 
 

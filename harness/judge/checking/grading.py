@@ -8,9 +8,8 @@ import torch
 
 from harness.judge.checking.forms import BadReference, form_mismatch
 from harness.judge.checking.values import Expectation, Objection, QuantisedExpectation, largest
-from harness.judge.elements import has_arithmetic, is_inexact
 from harness.judge.task_code import Reference, TaskCode
-from harness.judge.trees import output_tensors
+from harness.judge.tensors import has_arithmetic, is_inexact, output_tensors
 from harness.task.schema import Tolerance
 
 ROUNDING_SHARE = 2**-6  # a few steps of bfloat16

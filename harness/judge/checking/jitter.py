@@ -11,8 +11,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from harness.judge.checking.values import CHUNK_ELEMENTS
-from harness.judge.elements import has_arithmetic
-from harness.worker.tensors import storage_bytes
+from harness.judge.tensors import has_arithmetic
+from harness.worker.layouts import storage_bytes
 
 # For each dtype: the integer type of its size, the lower of the two bits that pick the direction, and the
 # step in ULPs. A float32 moves far enough to show the noise of a reference that uses TF32.

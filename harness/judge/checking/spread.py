@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from harness.judge.checking.values import Objection, distance, rounding_error, wide_numbers
-from harness.judge.elements import bytes_of, copy_of, dequantised
+from harness.judge.tensors import bytes_of, copy_of, dequantised
 
 NEAR_SHARE = 1 / 4  # the error allowed, as a share of the spread. The best constant answer is off by 0.71
 NOISE_MARGIN = 4  # an honest kernel may be this many times noisier than the reference

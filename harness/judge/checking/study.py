@@ -23,13 +23,21 @@ from harness.judge.checking.buffers import (
 from harness.judge.checking.forms import form_mismatch, form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.jitter import jittered
-from harness.judge.checking.likeness import FEW_ELEMENTS, same_bytes
 from harness.judge.checking.spread import Spread
 from harness.judge.checking.values import Expectation, distance, rounding_error
-from harness.judge.elements import copy_of, dequantised, has_arithmetic, zeros_like
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import PLAIN_SEED, TaskCode, is_out_of_memory
-from harness.judge.trees import map_tensors, output_tensors, replacing
+from harness.judge.tensors import (
+    FEW_ELEMENTS,
+    copy_of,
+    dequantised,
+    has_arithmetic,
+    map_tensors,
+    output_tensors,
+    replacing,
+    same_bytes,
+    zeros_like,
+)
 from harness.task.seeds import SeedParts
 from harness.task.task import Case
 

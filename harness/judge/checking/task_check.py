@@ -14,16 +14,21 @@ from harness.judge.checking.buffers import BufferWatch, expect_of_buffer
 from harness.judge.checking.decoys import decoys
 from harness.judge.checking.forms import form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
-from harness.judge.checking.likeness import differing, distinct
-from harness.judge.checking.randomness import check_reference_repeats, draws_random_numbers
+from harness.judge.checking.problem_faults import check_reference_repeats, draws_random_numbers
 from harness.judge.checking.study import study_case
 from harness.judge.checking.ties import OrderingTies
 from harness.judge.checking.values import Objection
-from harness.judge.elements import has_arithmetic
 from harness.judge.messages import CaseReport
 from harness.judge.staging import StagedInput
 from harness.judge.task_code import TaskCode, is_out_of_memory
-from harness.judge.trees import map_tensors, named_tensors, output_tensors
+from harness.judge.tensors import (
+    differing,
+    distinct,
+    has_arithmetic,
+    map_tensors,
+    named_tensors,
+    output_tensors,
+)
 from harness.task.seeds import SEED_BITS, SeedParts
 from harness.task.task import Case
 

@@ -10,7 +10,7 @@ import torch
 from harness.core.model import Mismatch
 from harness.devices.base import POISON_BYTE
 from harness.judge.checking.forms import BadReference
-from harness.judge.elements import (
+from harness.judge.tensors import (
     dequantised,
     has_arithmetic,
     holds_poison,

@@ -12,7 +12,7 @@ import torch
 
 from harness.core.errors import Failure
 from harness.core.model import Verdict
-from harness.core.sources import Sources
+from harness.core.sources import Sources, decoded_lines
 from harness.core.text import both_ends, printable, quoted
 from harness.core.toolchain import CC, CXX, NINJA, NVCC, PYTHON_HEADERS
 from harness.core.tracebacks import Place, causes, locate, summarise, with_origins
@@ -77,11 +77,7 @@ def _came_through(passed: set[str], *places: str) -> bool:
 
 def _line_at(place: Place, files: StagedFiles) -> str:
     content = next((source.content for source in files.submission if source.origin == place.file), b"")
-    return (
-        b"".join(content.splitlines()[place.line - 1 : place.line]).decode(errors="replace")
-        if place.line
-        else ""
-    )
+    return "".join(decoded_lines(content)[place.line - 1 : place.line]) if place.line else ""
 
 
 def _missing_package(error: BaseException) -> str | None:

@@ -38,8 +38,8 @@ _LOG_HELPS = (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIMEOUT)
 
 
 @dataclass(frozen=True)
-class Loading:
-    """Each gives a fresh worker that has imported the submission. What it leaves is put in `outcome`."""
+class WorkerSessions:
+    """Hands out fresh workers that have imported a submission. Their logs and imports go in `outcome`."""
 
     code: TaskCode
     device: Device
@@ -113,7 +113,7 @@ class Loading:
         outcome.build_s, outcome.was_killed = worker.build_s, worker.was_killed
         outcome.ran_out_of_gpu_memory = worker.ran_out_of_gpu_memory
         if in_secret and failure and (worker.gave_its_verdict or failure.verdict.blames_submission):
-            # Its word could fake a fault of the machine, which would use up no try.
+            # Blame the submission, or it could fake a machine fault to get a free attempt.
             verdict = failure.verdict if failure.verdict.blames_submission else Verdict.RUNTIME_ERROR
             failure = no_room(self.settings.cache, "") or failure.with_verdict(verdict)
         elif failure and failure.verdict.blames_submission:

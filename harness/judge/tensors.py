@@ -1,13 +1,20 @@
-"""A tensor's elements as bytes and as numbers, for every dtype: torch can do little with most of them."""
+"""Finding the tensors in nested tuples, lists and dicts, and reading their elements as bytes or numbers.
+
+It works for every dtype, though torch can do little with most of them.
+"""
 
 import math
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 
 from harness.core.model import Number
 from harness.devices.base import POISON_BYTE
-from harness.worker.tensors import layout_of, storage_bytes, tensor_over
+from harness.worker.layouts import layout_of, storage_bytes, tensor_over
 
+SAMPLED_VALUES = 4096
+FEW_ELEMENTS = 64  # so few random values may well come out the same twice
 NAN_BYTE = 0xFF
 OTHER_POISON_BYTE = 0x5A
 _FP4_MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # the fourth bit is the sign
@@ -106,3 +113,48 @@ def poison_byte(dtype: torch.dtype, seed: int, own_checker: bool) -> int:
 def holds_poison(tensor: torch.Tensor) -> torch.Tensor:
     raw = bytes_of(tensor)
     return torch.stack([raw.eq(byte).all(-1) for byte in (NAN_BYTE, POISON_BYTE, OTHER_POISON_BYTE)]).any(0)
+
+
+def children(tree: Any) -> dict[Any, Any]:
+    """A dict's keys are taken as text, which is how they come back from a worker."""
+    return {str(key): item for key, item in tree.items()} if isinstance(tree, dict) else dict(enumerate(tree))
+
+
+def named_tensors(tree: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
+    if isinstance(tree, torch.Tensor):
+        yield name, tree
+    elif isinstance(tree, tuple | list | dict):
+        for key, item in children(tree).items():
+            yield from named_tensors(item, f"{name}[{key!r}]")
+
+
+def output_tensors(output: Any) -> dict[str, torch.Tensor]:
+    return dict(named_tensors(output, "output"))
+
+
+def replacing(tree: Any, old: torch.Tensor, new: torch.Tensor) -> Any:
+    return map_tensors(lambda tensor: new if tensor is old else tensor, tree)
+
+
+def map_tensors(change: Callable[[torch.Tensor], Any], tree: Any) -> Any:
+    if isinstance(tree, torch.Tensor):
+        return change(tree)
+    if isinstance(tree, dict):
+        return {key: map_tensors(change, item) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [map_tensors(change, item) for item in tree]
+    return tuple(map_tensors(change, item) for item in tree) if isinstance(tree, tuple) else tree
+
+
+def differing(first: dict[str, torch.Tensor], second: dict[str, torch.Tensor]) -> list[str]:
+    return [name for name in first if name not in second or not same_bytes(first[name], second[name])]
+
+
+def same_bytes(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Compared as bytes, so that NaN equals itself."""
+    return torch.equal(*(bytes_of(tensor.resolve_conj().resolve_neg()) for tensor in (first, second)))
+
+
+def distinct(tensor: torch.Tensor) -> int:
+    elements = bytes_of(tensor).reshape(-1, tensor.element_size())
+    return len(set(map(bytes, elements[:SAMPLED_VALUES].tolist())))

@@ -10,7 +10,7 @@ from triton.runtime.cache import triton_key
 
 from harness.core.machine import DeviceChoice
 from harness.core.model import DeviceInfo
-from harness.judge.fitting import split_by_size
+from harness.judge.judging import split_by_size
 from harness.judge.request import RunRequest
 from harness.judge.task_code import TaskCode
 from harness.sandbox import nursery
