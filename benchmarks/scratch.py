@@ -47,9 +47,9 @@ class Scratch:
         }
 
     @contextmanager
-    def evaluator(self) -> Iterator[api.Evaluator]:
+    def evaluator(self, device: str = GPU) -> Iterator[api.Evaluator]:
         with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(self.root / "cache")):
-            evaluator = api.Evaluator(self.root, GPU)
+            evaluator = api.Evaluator(self.root, device)
         with evaluator:
             yield evaluator
 
@@ -61,6 +61,10 @@ class Scratch:
         (folder := self.root / "tasks" / name).mkdir()
         (folder / "task.yml").write_text(spec)
         (folder / "reference.py").write_text(reference)
+
+    def edit_task(self, **keys: object) -> None:
+        path = self.root / "tasks" / "grayscale" / "task.yml"
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_bytes()) | keys))
 
     def add(self, name: str, source: str, task: str = "grayscale") -> Path:
         path = self.root / "submissions" / task / f"{name}.py"
@@ -76,13 +80,11 @@ class Scratch:
 def scratch_workspace(sizes: Sequence[int] = ()) -> Iterator[Scratch]:
     """An empty build cache, and the grayscale task: with these sizes ranked and one test, or as shipped."""
     with tempfile.TemporaryDirectory() as folder:
-        task = Path(folder, "tasks", "grayscale")
-        shutil.copytree(REPOSITORY / "tasks" / "grayscale", task)
+        scratch = Scratch(Path(folder))
+        shutil.copytree(REPOSITORY / "tasks" / "grayscale", scratch.root / "tasks" / "grayscale")
         if sizes:
-            cases = {"tests": [{"size": 130}], "benchmarks": [{"size": size} for size in sizes]}
-            spec = yaml.safe_load((task / "task.yml").read_bytes()) | cases
-            (task / "task.yml").write_text(yaml.safe_dump(spec | {"cpu": None}))
-        yield Scratch(Path(folder))
+            scratch.edit_task(tests=[{"size": 130}], benchmarks=[{"size": size} for size in sizes], cpu=None)
+        yield scratch
 
 
 def timed(work: Callable[..., Result], *args: object) -> tuple[float, Result]:

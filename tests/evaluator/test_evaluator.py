@@ -5,7 +5,6 @@ import os
 import signal
 import textwrap
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -82,7 +81,19 @@ def test_a_task_that_crashes_hangs_or_meddles_harms_no_other(evaluator):
     assert (runs["hangs"].failure.line, runs["hangs"].failure.case) == (4, 0)
 
 
-def test_a_killed_judge_is_started_again(evaluator, site):
+def waits_until(file):
+    """The start of a submission whose import hangs, under a name of its own, unless the file exists."""
+    return (
+        f"import os, time\nif not os.path.exists({str(file)!r}):\n"
+        f"    open('/proc/self/comm', 'w').write('victim{os.getpid()}'); time.sleep(60)\n"
+    )
+
+
+def waiting_workers():
+    return [each for each in psutil.process_iter(["name"]) if each.info["name"] == f"victim{os.getpid()}"]
+
+
+def test_a_killed_judge_is_started_again(evaluator, site, tmp_path):
     def accepted(source=HONEST):
         return (
             evaluator.evaluate(source=source, task="grayscale", mode="test", record=False).verdict
@@ -100,8 +111,9 @@ def test_a_killed_judge_is_started_again(evaluator, site):
 
     with ThreadPoolExecutor(1) as pool:
         busy = judge()
-        running = pool.submit(accepted, "import time; time.sleep(1.5)\n" + HONEST)
-        time.sleep(0.5)
+        running = pool.submit(accepted, waits_until(killed := tmp_path / "killed") + HONEST)
+        wait_until(waiting_workers)
+        killed.touch()
         busy.kill()
         assert running.result() and judge() != busy
 
@@ -116,15 +128,9 @@ def test_a_worker_that_is_killed_once_is_not_blamed(evaluator, tmp_path):
     def verdict(source):
         return evaluator.evaluate(source=source, task="grayscale", mode="test", record=False).verdict
 
-    def waiting():
-        return [each for each in psutil.process_iter(["name"]) if each.info["name"] == name]
-
-    killed, name = tmp_path / "killed", f"victim{os.getpid()}"
-    once = f"import os, time\nif not os.path.exists({str(killed)!r}):\n"
-    once += f"    open('/proc/self/comm', 'w').write({name!r}); time.sleep(60)\n"
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(verdict, once + HONEST)
-        (worker,) = wait_until(waiting)
+        running = pool.submit(verdict, waits_until(killed := tmp_path / "killed") + HONEST)
+        (worker,) = wait_until(waiting_workers)
         killed.touch()
         worker.kill()
         assert running.result() == "accepted"
