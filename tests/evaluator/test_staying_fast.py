@@ -138,3 +138,13 @@ def test_a_slow_stock_build_gets_a_hint(site):
     site.evaluate("--mode=test", prelude="import harness.engine.builds as builds; builds.SLOW_BUILD_S = 0.4")
     (hint,) = [line for line in site.last.stderr.splitlines() if "no_implicit_headers=True" in line]
     assert "stock.py" in hint
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [(["--watch"], "drop it or --baseline"), ([], "on a KernelBench problem; drop it")]
+)
+def test_a_baseline_that_would_not_be_timed_is_refused(site, flags, said):
+    site.add(honest=HONEST)
+    refused = site.run("eval", "--device=cpu", "--baseline=compile", *flags)
+    assert refused.returncode == 2 and said in " ".join(refused.stderr.split())
+    assert not site.records()

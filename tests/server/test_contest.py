@@ -12,6 +12,7 @@ from datetime import datetime
 
 import pytest
 
+from harness.core.model import OLDER_METHODS
 from harness.formats import load_task
 from harness.hosting import intake
 from tests.server.serving import Server, quick_site
@@ -327,3 +328,16 @@ def test_a_wrong_start_names_its_cause(server, site):
     ]:
         result = workspace.run("serve", "--device=cpu", *flags, env={"HARNESS_SANDBOX": "process"})
         assert result.returncode == 2 and cause in result.stderr
+
+
+def test_rejudging_takes_up_a_run_that_an_older_method_timed(tmp_path):
+    site = quick_site(tmp_path)
+    site.add(older=HONEST, current=HONEST + "# current\n")
+    site.judge()
+    record = site.record("older")
+    record["device"]["method"] = OLDER_METHODS[0]
+    site.write(f"results/runs/{record['id']}.json", json.dumps(record))
+    with Server(site) as server:
+        reply = server.organiser().post("/rejudge", data={"task": "grayscale"})
+        assert reply.headers["Location"] == "queue?queued=1"
+        server.wait_for_board("older", "current")
