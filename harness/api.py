@@ -71,7 +71,7 @@ class Evaluator:
         self.close()
 
     def close(self) -> None:
-        """Ends every process that it started. Calls that are under way raise UsageError."""
+        """End all of this evaluator's processes. Calls that are under way raise UsageError."""
         self._close()
 
     def evaluate(
@@ -121,7 +121,7 @@ class Evaluator:
         save: PathText | None = None,
         timing: TimingName | None = None,
     ) -> Generator[Run, None, None]:
-        """Runs as they finish. The candidates are read a few at a time, so there may be any number."""
+        """Yield each run as it finishes. Candidates are read a few at a time, so any number will do."""
         if isinstance(candidates, str | bytes | Mapping) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a list or another iterable of them", candidates)
         check_arguments(task=task, record=record)

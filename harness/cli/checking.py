@@ -15,7 +15,7 @@ from harness.task.task import Case, Task
 from harness.views.tables import say
 from harness.workspace.selection import Selection
 
-_BRIEFLY = Effort(warm_up_calls=1, fewest_samples=3, most_samples=3, cap_s=0)  # its time is not wanted
+_BRIEFLY = Effort(warm_up_calls=1, fewest_samples=3, most_samples=3, cap_s=0)  # only the verdict matters
 _NO_SALT = (
     "the hidden tests can be guessed from the task's version; add `hidden_salt:` with a few random words"
 )
@@ -46,7 +46,7 @@ def run_checks(evaluator: Evaluator, tasks: Sequence[Task]) -> int:
 
 
 def _baseline_fails(evaluator: Evaluator, task: Task, listener: Notices) -> bool:
-    """It is the one answer that is known to be honest, and speed-ups are measured against it."""
+    """Run the baseline: it is the one submission known to be honest, and speed-ups are relative to it."""
     if not (task.baseline and (workspace := evaluator.workspace) and workspace.holds(task)):
         return False
     subject = f"the baseline {task.baseline}"

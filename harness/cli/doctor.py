@@ -1,4 +1,4 @@
-"""What this machine can do, shown by doing it, and the remedy for what it cannot."""
+"""`harness doctor`: try this machine's tools and devices, and say how to fix what fails."""
 
 import secrets
 from collections.abc import Iterator
@@ -124,7 +124,7 @@ def _card(device: DeviceChoice) -> Check:
 
 
 def _trials(evaluator: Evaluator, listener: Listener) -> Iterator[Check]:
-    """Each is evaluated as a submission is. Its text is new each time, so no old build answers for it."""
+    """Evaluate each trial kernel as a submission. A random comment keeps it from hitting the build cache."""
     task, comment = load_task(_NEW_TASK / "task"), f"# {secrets.token_hex(8)}\n"
     kernels = (submission_from_text(name, path.read_text() + comment) for name, path in _KERNELS.items())
     selections = (Selection(task, None, given=kernel) for kernel in kernels)

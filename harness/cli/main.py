@@ -64,7 +64,7 @@ _REMEDIES = {
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # the last collection would take a fifth of a short command's time
+    atexit.register(gc.freeze)  # garbage collection at exit would take a fifth of a short command's time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -76,7 +76,7 @@ def main() -> None:
     except UsageError as error:
         say(err, f"error: {error}", "red")
         sys.exit(2)
-    except ModuleNotFoundError as error:  # after an install that was only for `submit --server`, say
+    except ModuleNotFoundError as error:  # e.g. in a minimal install made for `submit --server`
         say(
             err,
             f"error: this command needs `{error.name}`; install kernel-harness with its dependencies",

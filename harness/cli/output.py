@@ -1,4 +1,4 @@
-"""Where words go: results to stdout, progress and notices to stderr."""
+"""The consoles: results go to stdout, progress and notices to stderr."""
 
 from rich.console import Console
 

@@ -14,8 +14,8 @@ from harness.submission.files import load_submission
 from harness.views.documents import eval_json
 from harness.views.tables import print_result, say, summary
 
-POLL_S = 2  # a verdict ends the wait at once
-PATIENCE_S = 120.0  # with a server that is starting again
+POLL_S = 2  # a long poll, which returns as soon as there is a verdict
+PATIENCE_S = 120.0  # how long to retry a server that may be restarting
 
 
 class _Status(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""Finding out what `harness task show` shows."""
+"""Gathering the facts that `harness task show` prints."""
 
 from harness.cli.evaluating import Terminal
 from harness.cli.output import notify

@@ -57,7 +57,7 @@ class _Sweeping(Terminal, SweepListener):
             notify(f"They are a sample of all {self._space.size:,}; a larger --budget tries more.")
 
     def notify(self, message: str) -> None:
-        """A hint about a slow build would come once for each setting, with other seconds."""
+        """Show each notice once. The slow-build hint comes for every setting, with a different time."""
         if (gist := re.sub(r"took \d+ s", "", message)) not in self._told:
             self._told.add(gist)
             notify(message)
@@ -113,7 +113,7 @@ def tune(
     try:
         applied = apply and _apply(selection.file, sweep, as_json)
     finally:
-        if as_json:  # the sweep is not lost with a file that cannot be written
+        if as_json:  # print the results even if --apply could not write the file
             print(sweep_json(sweep, applied))
     raise typer.Exit(_status(sweep, apply))
 

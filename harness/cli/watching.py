@@ -27,7 +27,7 @@ def watch(
     keeping: Keeping,
     show_hidden: bool,
 ) -> None:
-    """Until Ctrl-C. The selections are selected again each time, since their task may be edited too."""
+    """Evaluate on each save until Ctrl-C. `select` is called each time, as the task may be edited too."""
     selections = select()
     evaluated: dict[Path, tuple[str, str]] = {}
     scored = [run for run in evaluator.standings.store.runs() if run.score] if evaluator.standings else []

@@ -1,7 +1,7 @@
 """Compiling ahead of a submission's turn, several at once.
 
-Only caches are kept whose contents are checked again when they are used: torch's extension folder by ninja,
-and Triton's by its keys. So a file that acts differently here loses only time.
+Only caches that are validated on use are kept: torch's extension folder (by ninja) and Triton's (by its
+keys). So a submission that behaves differently while it is prebuilt only loses time.
 """
 
 import pickle
@@ -28,7 +28,7 @@ from harness.sandbox.quota import Quota
 from harness.submission.requirements import build_target
 
 SLOW_BUILD_S = 10.0  # without torch's headers an extension builds in less
-LEAST_BACKLOG = 3  # for a rehearsal. With fewer in line, the GPU would stand idle while it starts
+LEAST_BACKLOG = 3  # to precompile Triton. With fewer queued, the GPU would idle while that starts
 LONGEST_REHEARSAL_S = 60.0
 
 
@@ -48,7 +48,7 @@ class Builder:
         return builds_ahead and not is_built(self.cache, self._key(request))
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
-        """Each in a process that sees no GPU, so this can go on while others are timed."""
+        """Build each request in a process that sees no GPU, so that builds can overlap timing."""
 
         def build_one(request: RunRequest) -> None:
             batch.pause()
@@ -69,18 +69,18 @@ class Builder:
         with closing(WorkerProcess(nursery, self.sandbox, "", folder)) as worker, suppress(Failure):
             worker.wait_until_ready()
             worker.load(request, build_target(request.submission, self.device.info, self.libraries))
-        folder.keep_only("extensions", "submission", "task")  # ninja goes by its headers' dates
+        folder.keep_only("extensions", "submission", "task")  # ninja checks the headers' mtimes
         folder.close(reusable=not worker.was_cut_short)
         hint_if_slow(request, worker.build_s, batch)
 
     def _rehearse(self, request: RunRequest, folder: BuildFolder, batch: Batch) -> None:
-        """Triton compiles at a kernel's first call, so it is called on a card that is not there."""
+        """Fill Triton's cache. Triton compiles at a kernel's first call, so call it on a fake GPU."""
         with closing(self._start_rehearsal(request, folder)) as child:
             quota = Quota(request.options.sandbox, ProcessTree(child), folder)
             deadline = time.monotonic() + min(request.limits.build_s, LONGEST_REHEARSAL_S)
             while not (child.has_ended(POLL_S) or quota.exceeded() or time.monotonic() > deadline):
                 batch.pause()
-        folder.keep_only("triton")  # its files appear whole or not at all
+        folder.keep_only("triton")  # Triton writes its cache files atomically
         if not (triton := folder.work / "triton").is_symlink():
             for choice in triton.glob("*/*.autotune.json"):  # nothing was really timed
                 if not choice.parent.is_symlink():
@@ -96,7 +96,7 @@ class Builder:
 
 
 def _can_rehearse(request: RunRequest) -> bool:
-    """Triton's keys miss a constant in another module, which might have another value with no card."""
+    """One module only: Triton's cache keys miss other modules' constants, which may differ with no GPU."""
     modules = sum(source.name.endswith(".py") for source in request.submission.sources)
     return request.submission.mentions("triton") and modules == 1 and not request.lineage
 

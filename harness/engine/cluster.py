@@ -21,7 +21,7 @@ CONNECT_S = 5.0  # Ray itself tries a dead address for many minutes, in silence
 
 
 class RayBackend:
-    builds_at_once = 1  # each node builds in its own turn
+    builds_at_once = 1  # nothing is prebuilt: a node builds when it runs the job
 
     def __init__(self, address: str, device: str) -> None:
         self._own_connection = _connect(address)
@@ -43,7 +43,7 @@ class RayBackend:
         return [f"Ray {self._resource}"] * self._capacity()
 
     def new_slots(self, wanted: int) -> Sequence["RaySlot"]:
-        """As far as the cluster has room now. One that it has none for waits until it has."""
+        """Add slots up to the cluster's capacity. An empty cluster gets one, which waits for a node."""
         more = min(wanted, max(self._capacity(), 1)) - self._slots if wanted > self._slots else 0
         self._slots += max(more, 0)
         return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
@@ -75,7 +75,7 @@ class RaySlot:
         self._actor: Any = None
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
-        """It takes no work until Ray has placed its actor, which after a lost node may be never."""
+        """Take no job until Ray has placed the actor. After a lost node, that may never happen."""
         import ray
 
         if self._actor is None:
@@ -105,7 +105,7 @@ class RaySlot:
                 UsageError(message) if isinstance(error, ray.exceptions.RayTaskError) else JudgeLost(message)
             ) from None
         except BaseException:
-            self.close()  # which is how its work is stopped
+            self.close()  # killing the actor stops its job
             raise
 
     def close(self) -> None:
@@ -117,7 +117,7 @@ class RaySlot:
 
 
 class NodeJudge:
-    """The actor. What it starts ends with its process."""
+    """The Ray actor. The processes that it starts end when it does."""
 
     def __init__(self, device: str) -> None:
         self._backend = cache(lambda: LocalBackend(device, stays_warm=True, for_many=True, on_cluster=True))

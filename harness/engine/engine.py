@@ -1,4 +1,4 @@
-"""The one way to a judge: builds run side by side, then each work waits for a turn on a device."""
+"""The one way to a judge: builds run side by side, then each job waits for a turn on a device."""
 
 import itertools
 import queue
@@ -17,14 +17,14 @@ from harness.judge.messages import Job, Notice, Progress
 from harness.judge.request import RunRequest
 from harness.workspace.folder import Workspace
 
-LEAST_WINDOW = 32  # of one caller's jobs that are read and not yet answered
+LEAST_WINDOW = 32  # how many of one caller's jobs may be in flight at once
 MOST_LOSSES = 3
 SILENCE_S = 10.0
 CLOSED = "this evaluator is closed; make a new one"
 
 
 class Engine:
-    """Safe to use from many threads. It starts nothing until `start` or its first work."""
+    """Safe to use from many threads. No process starts before `start` or the first job."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Engine:
         stays_warm: bool = False,
         workspace: Workspace | None = None,
     ) -> None:
-        """Workers are kept out of `workspace`, or else of the nearest one."""
+        """The sandbox hides `workspace`, and the nearest workspace, from workers."""
         check_device_option(device, on_cluster=ray is not None)
         self.device, self._ray, self._stays_warm = device, ray, stays_warm
         self._workspace = workspace
@@ -74,7 +74,7 @@ class Engine:
         return backend.survey(device_option or self.device) if isinstance(backend, LocalBackend) else None
 
     def standing_run(self, request: RunRequest) -> Run | None:
-        """The stored run that would answer the request. On a cluster, only the node can tell."""
+        """A stored run that can be reused for the request. None on a cluster, where only a node can tell."""
         backend = self.start()
         slots = backend.slots() if isinstance(backend, LocalBackend) and request.earlier else []
         return next(filter(None, (slot.setup.standing_run(request) for slot in slots)), None)
@@ -82,7 +82,7 @@ class Engine:
     def run(
         self, jobs: Iterable[Job], listener: Observer, turn: int = 0
     ) -> Generator[tuple[int, Any], None, None]:
-        """Each work's place in the list and its answer, as they finish. The list is read as far as needed."""
+        """Yield (index, answer) as each job finishes. `jobs` is read lazily."""
         batch, jobs = Batch(turn), iter(jobs)
         if not (ahead := list(itertools.islice(jobs, 2))):
             return
@@ -113,7 +113,7 @@ class Engine:
                 self._unanswered -= unanswered
 
     def close(self) -> None:
-        """Returns when every process that it started is gone."""
+        """Returns when all of the engine's processes are gone."""
         with self._changed:
             self._closed = True
             for batch in self._batches:
@@ -134,7 +134,7 @@ class Engine:
         ticket.batch.to_judge[ticket.place] = len(requests := backend.will_run(ticket.job))
         with self._changed:
             backlog = sum(sum(batch.to_judge.copy().values()) for batch in self._batches)
-        if alone and backlog == 1:  # it gains nothing from being built ahead, and would be imported twice
+        if alone and backlog == 1:  # a lone job gains nothing from a prebuild, which imports it twice
             return []
         return [request for request in requests if backend.needs_building(request, backlog)]
 
@@ -154,7 +154,7 @@ class Engine:
 
     def _build(self, backend: Backend, ticket: Ticket, requests: list[RunRequest]) -> None:
         try:
-            with suppress(UsageError, OSError):  # its own turn will meet the same, and say so
+            with suppress(UsageError, OSError):  # the job will hit the same error when it runs, and report it
                 backend.build(requests, ticket.batch)
             self._enqueue(ticket)
         except Exception as error:
@@ -203,7 +203,7 @@ def _share_a_task(one: Ticket, other: Ticket) -> bool:
 
 
 def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
-    """Callers are served by turn, then by arrival. One caller's jobs are grouped by task, as judges are."""
+    """Lowest `turn` first, then by arrival. Within a batch, prefer the last task, to reuse its judge."""
     first = min(waiting, key=_turn)
     own = (ticket for ticket in waiting if ticket.batch is first.batch)
     return next((ticket for ticket in own if last and _share_a_task(ticket, last)), first)

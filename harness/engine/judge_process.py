@@ -1,4 +1,4 @@
-"""A judge as its evaluator sees it. The task's code may crash it or hang it, and harms nothing else."""
+"""The engine's handle on a judge process. Task code can crash or hang the judge, but not the caller."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ from harness.worker.protocol import SHOW_STACK_SIGNAL
 
 
 class JudgeDied(Exception):
-    """With the task's failure, and whether it may as well have been something else that ended the judge."""
+    """`failure` blames the task. `in_doubt` means that something else may have killed the judge."""
 
     def __init__(self, failure: Failure, in_doubt: bool) -> None:
         self.failure, self.in_doubt = failure, in_doubt
@@ -51,7 +51,7 @@ class JudgeProcess:
                 fds = theirs.fileno(), self._status, workers.orders.fileno()
                 self._child = nurseries.root().spawn(Program("harness.judge.server:serve"), STDERR, *fds)
             opened.callback(self._child.close)
-            with contextlib.suppress(ConnectionError):  # its first work will find that it has died
+            with contextlib.suppress(ConnectionError):  # the first job will find that the judge has died
                 self._channel.send(
                     Settings(
                         device,
@@ -80,7 +80,7 @@ class JudgeProcess:
                     if not isinstance(message := self._channel.recv(), Progress):
                         return message
                     batch.events.put(message)
-                elif self._child.has_ended():  # a child of the task's may hold the channel open
+                elif self._child.has_ended():  # a process that the task forked may hold the channel open
                     break
                 elif (call := read_call(self._status)) and time.monotonic() - call.since > limit_s:
                     raise self._overdue(job, call, limit_s)

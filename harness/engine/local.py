@@ -41,7 +41,7 @@ class LocalBackend:
         self._slots_given = False
 
     def survey(self, device_option: str) -> Machine:
-        """Once for each option, since it starts CUDA."""
+        """Cached for each option, since a survey starts CUDA."""
         if device_option not in self._surveyed:
             self._surveyed[device_option] = self._nurseries.survey(device_option)
         return self._surveyed[device_option]
@@ -50,7 +50,7 @@ class LocalBackend:
         """The first call waits for torch's import."""
         with self._surveying:
             if not self._slots:
-                # Both while torch is being imported.
+                # These two overlap the nursery's import of torch.
                 sandbox, software = sandbox_for(self._workspace, self._cache), software_hash()
                 machine = self.survey(self._device_option)
                 builders = (
@@ -75,7 +75,7 @@ class LocalBackend:
         return [] if given else self.slots()
 
     def will_run(self, job: Job) -> list[RunRequest]:
-        return self.slots()[0].will_run(job)  # cards of another model build in their own turn
+        return self.slots()[0].will_run(job)  # other GPU models build when they run the job
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool:
         return self.slots()[0].builder.needs_building(request, backlog)

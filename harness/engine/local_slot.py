@@ -28,10 +28,10 @@ class LocalSlot:
         self._judge: JudgeProcess | None = None
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
-        """A judge is started in its first turn, since that disturbs whoever is timing on the device."""
+        """Nothing to wait for: the judge starts under the device's lock, or it would disturb timings."""
 
     def will_run(self, job: Job) -> list[RunRequest]:
-        """Without those that are unchanged or cannot run here."""
+        """The job's requests, except those that have a reusable run or cannot run here."""
         due = []
         for request in job.requests:
             with suppress(Failure):
@@ -40,7 +40,7 @@ class LocalSlot:
         return due
 
     def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
-        # It refuses a wrong --case.
+        # Called only to refuse a wrong --case.
         job.options.select(job.task, self.device.info.kind, with_hidden=isinstance(job, Evaluate))
         if isinstance(job, Evaluate) and (standing := self.setup.standing_run(job.request)):
             return standing
@@ -82,14 +82,14 @@ class LocalSlot:
                 raise full_cache(self.builder.cache) from None
 
     def _ask_twice(self, job: Job, batch: Batch, more_to_come: bool) -> object:
-        """The second time with a new judge, unless the first plainly died of its task."""
+        """If the judge dies, retry once with a new one, unless the task clearly caused the death."""
         try:
             try:
                 return self._ask(job, batch, more_to_come)
             except (JudgeDied, CannotStart) as error:
                 if isinstance(error, JudgeDied) and not error.in_doubt:
                     raise
-            batch.pause(POLL_S)  # for word of whatever else died with it
+            batch.pause(POLL_S)  # time to notice a cancellation, or a nursery that died too
             return self._ask(job, batch, more_to_come)
         except JudgeDied as death:
             raise death.failure from None

@@ -18,7 +18,7 @@ PRELOADED = ("harness.judge.server", "harness.worker.startup")
 
 
 class Nurseries:
-    """Each is started again if it has died."""
+    """A nursery that has died is restarted when it is next needed."""
 
     def __init__(self, preloads_triton: bool = False) -> None:
         check_libraries()
@@ -56,7 +56,7 @@ class Nurseries:
             except (EOFError, ConnectionError):
                 raise CannotStart("looking for devices ended its process") from None
             finally:
-                child.lifeline.close()  # it has no context to take down, so nothing waits for it
+                child.lifeline.close()  # the survey has no CUDA context to tear down, so do not wait
         if isinstance(answer, UsageError):
             raise answer
         return answer

@@ -1,4 +1,4 @@
-"""A judge's outcome as the record that everything else is derived from."""
+"""Turning a judge's `Outcome` into the `Run` that is stored."""
 
 import secrets
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def make_record(
         left_out=tuple(case.args for case in outcome.left_out),
         usage=outcome.usage,
         weaknesses=outcome.weaknesses,
-        # These two verdicts turn on more than a set-up, such as free memory, and cost little to find again.
+        # Never reuse these two verdicts: they depend on things like free memory, and are cheap to redo.
         setup="" if verdict in (Verdict.SKIPPED, Verdict.TASK_ERROR) else setup.hash_for(request),
         failure=_with_file(failure.details, request) if failure else None,
         output=printable(outcome.output),
@@ -73,7 +73,7 @@ def _is_hidden(outcome: Outcome, cases: Sequence[Case]) -> bool:
 
 
 def _concealed(failure: Failure) -> Failure:
-    """Even the kind of failure is the submission's to choose, and so could spell a secret out."""
+    """Hide even the kind of failure: a submission could choose it to leak a hidden test's input."""
     if failure.verdict.blames_submission:
         stricter = failure.details.stricter_limit
         return Failure(Verdict.WRONG_ANSWER, "it failed a hidden test", stage="test", stricter_limit=stricter)

@@ -35,7 +35,7 @@ class _AbsentCard:
 
 
 def serve_rehearsals(orders_fd: int) -> None:
-    """A nursery of their own, since it takes seconds to load and no worker should wait for that."""
+    """Rehearsals have their own nursery: it takes seconds to load, and workers should not wait for that."""
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     with nursery.preloading():
         stand_in_gpu.load_what_it_needs()
@@ -53,5 +53,5 @@ def rehearse(folder: BuildFolder, sandbox: Sandbox, choice: DeviceChoice, reques
         code = TaskCode(request.task, _AbsentCard(choice.info, choice.identity), loader.origins)
         cases, _ = split_by_size(code, request.options.select(request.task, "cuda"), choice.usable_bytes)
         for case in cases:
-            with suppress(Exception):  # it may need a tensor's values, which only its own turn has
+            with suppress(Exception):  # the call may need tensor values, which the fake GPU lacks
                 kernel(code.draw(case, SEED))

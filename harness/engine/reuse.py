@@ -1,4 +1,4 @@
-"""When an earlier run can stand in for a new one."""
+"""Deciding when a stored run can be reused instead of judging again."""
 
 import platform
 import sys
@@ -31,7 +31,7 @@ class Setup:
         )
 
     def hash_for(self, request: RunRequest) -> str:
-        """Empty for any but a full ranked run, since no other can stand in."""
+        """The key for reusing a run. Empty unless the run is a full ranked one, as no other is reused."""
         facts = (self._facts, request.limits, self._device.info.timed_as(request.timing).method)
         return content_hash({"setup": ascii(facts).encode()}) if request.options.ranks else ""
 
@@ -45,7 +45,7 @@ class Setup:
         return None
 
     def _settles(self, run: Run, request: RunRequest) -> bool:
-        """An interrupted job may resume on another card of the model, or with more time for its timeouts."""
+        """To resume `harness score`, any GPU of the model will do. A timeout flag retries timeouts."""
         options, device = request.options, self._device.info.timed_as(request.timing)
         if run.verdict == Verdict.TIMEOUT and (options.timeout_s or options.build_timeout_s):
             return False
@@ -61,7 +61,7 @@ class Setup:
 
 
 def software_hash() -> str:
-    """Of the packages that every worker starts with. An editable install changes without its version."""
+    """Hash the files of the preloaded packages, since an editable install changes without a new version."""
     files = files_hash(place for package in _PRELOADED for place in usual_places(package))
     return content_hash({"software": ascii((files, passed_settings())).encode()})
 

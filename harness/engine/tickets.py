@@ -14,11 +14,11 @@ POLL_S = 0.1
 
 
 class Cancelled(Exception):
-    """Nobody waits for this work any more."""
+    """The caller no longer wants this job's answer."""
 
 
 class JudgeLost(Exception):
-    """Through no fault of the work, which can go to another judge. The message is for when it cannot."""
+    """A judge was lost through no fault of the job, which is retried. The message is for the last loss."""
 
 
 class Observer(Protocol):
@@ -43,14 +43,14 @@ class Batch:
     def __init__(self, turn: int = 0) -> None:
         self.turn = turn  # a lower one goes first
         self.events: queue.SimpleQueue[Progress | Notice | Finished] = queue.SimpleQueue()
-        self.to_judge: dict[int, int] = {}  # by place: how many of a work's submissions still need a device
+        self.to_judge: dict[int, int] = {}  # by job index: how many submissions still need a device
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
         self._cancelled.set()
 
     def pause(self, seconds: float = 0.0) -> None:
-        """Every wait on a batch's behalf goes through here, so that it can be given up."""
+        """Sleep, or raise Cancelled. Every wait for a batch calls this, so that it can be cancelled."""
         if self._cancelled.wait(seconds):
             raise Cancelled
 
@@ -71,12 +71,12 @@ class Ticket:
 
 
 class Slot(Protocol):
-    """One device, which does one work at a time."""
+    """One device, which runs one job at a time."""
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None: ...
 
     def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
-        """`more_to_come` says that another work of the same task is in the queue."""
+        """`more_to_come` says that another job of the same task is in the queue."""
 
     def close(self) -> None: ...
 
@@ -85,20 +85,20 @@ class Backend(Protocol):
     builds_at_once: int
 
     def introduce(self, listener: Observer) -> None:
-        """Wait until it is up, and say what it has."""
+        """Wait until the back end is up, and tell the listener its devices."""
 
     def device_names(self) -> list[str]:
-        """One for each work that it can judge at once."""
+        """One name for each job that can be judged at once."""
 
     def new_slots(self, wanted: int) -> Sequence[Slot]:
-        """Any that it has not given yet, towards this many in all."""
+        """Slots not handed out before, to bring the total towards `wanted`."""
 
     def will_run(self, job: Job) -> list[RunRequest]:
-        """Those that are known to need a device. Only they can be built ahead."""
+        """The job's requests that are known to need a device. Only these are built ahead."""
 
     def needs_building(self, request: RunRequest, backlog: int) -> bool: ...
 
     def build(self, requests: Sequence[RunRequest], batch: Batch) -> None: ...
 
     def close(self) -> None:
-        """Whatever waits on it then fails."""
+        """Shut down. Calls that are waiting on the back end then fail."""

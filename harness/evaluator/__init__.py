@@ -1,1 +1,1 @@
-"""The one road from a submission to a record, which every command, the server and the API take."""
+"""From a submission to a stored run. Every command, the server and the API go through here."""

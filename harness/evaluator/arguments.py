@@ -1,4 +1,4 @@
-"""Checking the types of what a program passes to the API, so that a mistake is named and not met later."""
+"""Type checks on the API's arguments, so that a mistake is reported at once and by name."""
 
 import os
 from numbers import Integral, Real
@@ -65,7 +65,7 @@ def check_argument(name: str, value: object) -> None:
 
 
 def save_folder(save: PathText | None, ray: str | None) -> Path | None:
-    """Made now, so that a wrong path costs no run."""
+    """Create the --save folder now, so that a wrong path fails before any run."""
     check_arguments(save=save)
     if save is None:
         return None

@@ -43,7 +43,7 @@ def select_candidates(
     task: PathText | None,
     notify: Callable[[str], None],
 ) -> Iterator[Selection]:
-    """`task` is for those that name none."""
+    """`task` is the default, for candidates that name no task."""
     load_task = lru_cache(TASKS_KEPT)(partial(resolve_task, workspace))
     for candidate in map(_as_candidate, candidates):
         chosen = os.fspath(own) if (own := candidate.task or task) else None

@@ -1,4 +1,4 @@
-"""The road's steps: a selection is prepared, judged unless a stored run stands in, and appended."""
+"""An evaluation's steps: prepare a selection, judge it (or reuse a stored run), and store the run."""
 
 import getpass
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -45,12 +45,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Keeping:
-    """What is done with earlier runs, and with the new ones."""
+    """Whether stored runs and builds are reused, and where new runs are stored."""
 
     record: bool = True
     pass_over_unchanged: bool = False
     builds_on_last_version: bool = False
-    elsewhere: Store | None = None  # takes the runs, without their sources, in place of a workspace
+    elsewhere: Store | None = None  # stores the runs (not their sources) instead of a workspace
 
 
 UNRECORDED = Keeping(record=False)
@@ -63,7 +63,7 @@ class Prepared(NamedTuple):
 
 
 class Evaluator:
-    """Safe to use from many threads. It starts no process until `start` or its first work."""
+    """Safe to use from many threads. No process starts before `start` or the first job."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Evaluator:
         self._engine.start(for_many)
 
     def close(self) -> None:
-        """Returns when every process that it started is gone, and leaderboard.yaml is current."""
+        """Returns when all of the evaluator's processes are gone, and leaderboard.yaml is current."""
         self._engine.close()
         if self._leaderboard:
             self._leaderboard.write()
@@ -109,7 +109,7 @@ class Evaluator:
     # The steps. The server takes them one by one, in several threads.
 
     def prepare(self, selection: Selection, options: Options, keeping: Keeping) -> Prepared:
-        """Read its files, and find who sent it, when, and which stored runs might stand in."""
+        """Read the submission, and find its author, its time sent, and stored runs that may be reused."""
         home = self.standings if keeping.record and not selection.unrecorded else None
         task, submission, earlier = selection.task, selection.load(), selection.earlier
         author, sent = _provenance(selection, submission, home)
@@ -130,11 +130,11 @@ class Evaluator:
     def judge(
         self, prepared: Iterable[Prepared], listener: Listener, turn: int = 0
     ) -> Generator[tuple[int, Run], None, None]:
-        """Each run with its place in the list, as they finish. A lower `turn` goes before other callers."""
+        """Yield (index, run) as each finishes. Callers with a lower `turn` are served first."""
         return self._engine.run((Evaluate(each.request) for each in prepared), listener, turn)
 
     def append(self, prepared: Prepared, run: Run, listener: Listener) -> Run:
-        """Returns the run as it was stored, which is under another name if someone else has its own."""
+        """Store the run and return it, renamed if another author owns the submission's name."""
         home = prepared.home
         if not (store := home.store if home else prepared.elsewhere):
             return run
@@ -145,7 +145,7 @@ class Evaluator:
             home.entries.ledger.caught_up()
         return run
 
-    # The whole road, and the shorter ones that record nothing
+    # All the steps together, then the operations that record nothing
 
     def evaluate(
         self, selections: Iterable[Selection], options: Options, keeping: Keeping, listener: Listener
@@ -193,14 +193,14 @@ class Evaluator:
     def try_out(
         self, selections: Iterable[Selection], options: Options, listener: Listener
     ) -> Generator[tuple[int, Run], None, None]:
-        """As `judge`. The listener hears of progress, and not of the runs."""
+        """Judge without recording. The listener gets progress, but no `finished` calls."""
         options = self.under_rules(options)
         return self.judge((self.prepare(each, options, UNRECORDED) for each in selections), listener)
 
     def compare(
         self, sides: Sequence[NamedSubmission], options: Options, listener: Listener
     ) -> list[Comparison]:
-        """Each after the first, against the first. With no GPU and no `--device`, from the records."""
+        """Compare each side with the first. With no GPU and no `--device`, use stored runs."""
         if not 2 <= len(sides) <= MOST_SIDES:
             raise UsageError(f"expected 2 to {MOST_SIDES} submissions to compare, got {len(sides)}")
         requests = self._requests([side.selection() for side in sides], options)
@@ -210,7 +210,7 @@ class Evaluator:
         return cast(list[Comparison], self._only_answer(Compare(requests), listener))
 
     def race(self, sides: Sequence[Selection], options: Options, listener: Listener) -> Turns:
-        """Time them in turns. A failure that is no one side's is raised."""
+        """Time the sides interleaved. One side's failure is returned, and any other is raised."""
         return cast(Turns, self._only_answer(Race(self._requests(sides, options)), listener))
 
     def check_cases(
@@ -242,7 +242,7 @@ class Evaluator:
 
 
 def _provenance(selection: Selection, submission: Submission, home: Standings | None) -> tuple[str, datetime]:
-    """Who sent it, and when. An entry's own file keeps its author, and until it is edited, its time."""
+    """The author and the time sent. A file in submissions/ keeps its author, and its time until edited."""
     last = home.entries.ledger.last_sent(selection.task.name, submission.name) if home else None
     file = home and home.workspace.submission_named(selection.task.name, submission.name)
     if selection.author:
@@ -254,8 +254,7 @@ def _provenance(selection: Selection, submission: Submission, home: Standings | 
 
 
 def _last_runs(of_entry: Sequence[Run], sent: datetime) -> tuple[Run, ...]:
-    """Of one sending: its last telling run for each device model and method. An older one no longer
-    decides its place on the board."""
+    """This version's last run for each GPU model and method, if reusable. Older runs no longer rank."""
     telling = (run for run in of_entry if run.sent_at == sent and (run.setup or run.counts))
     last = {(run.device.name, run.device.method): run for run in telling}
     return tuple(run for run in last.values() if run.setup)

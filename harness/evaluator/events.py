@@ -7,7 +7,7 @@ from harness.workspace.selection import Selection
 
 
 class Listener:
-    """Hears of work as it goes, in the thread that asked for it. Override what you need."""
+    """Receives an evaluation's events, in the calling thread. Override what you need."""
 
     def notify(self, message: str) -> None:
         """Something that the user should know, such as why a file was passed over."""

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from harness.core.errors import UsageError
 from harness.workspace.standings import Standings
 
-FEW_RUNS = 200  # their boards are built in less time than a verdict takes
+FEW_RUNS = 200  # up to this many, building the boards is quicker than one verdict
 IDLE_S = 1.0
 
 
 class LeaderboardWriter:
-    """It writes when the last evaluation under way ends. Beside many records it first waits for IDLE_S,
+    """Writes when the last evaluation under way ends. With over FEW_RUNS records it first waits IDLE_S,
     since a program may ask for one verdict after another."""
 
     has_new_runs = False
@@ -42,7 +42,7 @@ class LeaderboardWriter:
                 self.write()
 
     def write(self) -> None:
-        """Even with no new run, since an earlier command may have been killed before it wrote."""
+        """Check the file even with no new run: an earlier command may have been killed before writing it."""
         self._timer.cancel()
         with self._writing:
             is_due, has_new_runs = self._is_due or self.has_new_runs, self.has_new_runs

@@ -10,11 +10,11 @@ from harness.task.folder import read_sources
 from harness.task.schema import TASK_FILE, read_task_file
 from harness.task.task import Format, Task, make_task
 
-FORMATS: list[type[Format]] = [GpuMode, KernelBench]  # a task.yml that none of them claims is in our own
+FORMATS: list[type[Format]] = [GpuMode, KernelBench]  # a task.yml that neither claims is in our format
 
 
 def find_task(text: str) -> Task | None:
-    """The task at a path, which a format may let options follow. None if no format knows it."""
+    """The task at a path, which may end in options such as `:fp16`. None if no format knows it."""
     if not ((folder := Path(text)) / TASK_FILE).is_file():
         return next(filter(None, (each.load(text) for each in FORMATS)), None)
     spec = read_task_file(folder / TASK_FILE)

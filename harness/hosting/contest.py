@@ -37,7 +37,7 @@ class Contest:
     def __init__(
         self, workspace: Workspace, device: str, ray: str | None, least_level: Level, templates: BaseLoader
     ) -> None:
-        """Returns when the devices are known. A wrong one, or broken rules, raise UsageError."""
+        """Returns when the devices are known. Raises UsageError for a wrong device or broken rules."""
         with ExitStack() as opened:
             self._rules = SettledRules(workspace)
             evaluator = Evaluator(
@@ -83,7 +83,7 @@ class Contest:
         return self._evaluator.device_names()
 
     def edition_at_once(self) -> Edition | None:
-        """None if the rules have changed, and `publisher.edition()` would wait for a new one."""
+        """The cached pages. None if the rules have changed, so that `publisher.edition()` would block."""
         return self.publisher.edition_under(self._rules.if_unchanged())
 
     def submit(self, user: User, sent: Sent) -> Status:
@@ -103,7 +103,7 @@ class Contest:
         return self.outcomes.status(user, number)
 
     def grades(self) -> list[Grade]:
-        """Of every competitor. One whose file is still in the queue is `waiting`, whatever else they sent."""
+        """Every competitor's grades. A grade is `waiting` while an upload of theirs to the task is queued."""
         waiting, tasks = self.uploads.waiting_entries(), self.publisher.edition().site.tasks.values()
         competitors = (user.name for user in self.users.all() if not (user.organises or user.is_revoked))
         roster = itertools.product(competitors, [task.name for task in tasks if task.variants])
@@ -126,7 +126,7 @@ class Contest:
         return list(filter(None, found))
 
     def rejudge(self, task: str, everything: bool) -> int:
-        """Returns how many were queued: `everything`, or what is stale or was never judged."""
+        """Queue the stale and unjudged versions, or all with `everything`. Returns how many were queued."""
         task = task_named(task, self.standings.workspace.task_names())
         version = self.standings.workspace.task(task).version
 
@@ -145,7 +145,7 @@ class Contest:
         return queued
 
     def withdraw(self, task: str, name: str) -> Run:
-        """Returns its last run."""
+        """Returns the entry's last run."""
         if not (runs := self.standings.entries.ledger.caught_up().runs_of_entry(task, name)):
             raise NotFound("there is no such entry; give a task and a name from its board")
         self.standings.withdraw(task, name)

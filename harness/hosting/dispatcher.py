@@ -1,4 +1,4 @@
-"""Carrying the front of the queue to the evaluator, and each run into the records exactly once."""
+"""Feeding queued jobs to the evaluator, and recording each run exactly once."""
 
 import logging
 import threading
@@ -24,7 +24,7 @@ from harness.workspace.rejudging import select_again
 from harness.workspace.selection import Selection
 from harness.workspace.standings import Standings
 
-LOOK_ANYWAY_S = 1.0  # for holds that have run out, and for a cluster that has grown
+LOOK_ANYWAY_S = 1.0  # poll for expired holds, and for a cluster that has grown
 FULL_DISK_PAUSE_S = 5.0
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Flight(Listener):
-    """A job that the evaluator has."""
+    """A job that has been handed to the evaluator."""
 
     job: Job
     step: str = ""
@@ -51,7 +51,7 @@ class Dispatcher:
     queue: Queue
     least_level: Level
     on_record: Callable[[], None]
-    finished: int = 0  # it changes whenever a job leaves the queue
+    finished: int = 0  # counts the jobs that have left the queue
     _flights: dict[int, _Flight] = field(default_factory=dict)
     _choosing: threading.Lock = field(default_factory=threading.Lock)
     _due: threading.Event = field(default_factory=threading.Event)
@@ -62,7 +62,7 @@ class Dispatcher:
         threading.Thread(target=self._dispatch, name="harness-dispatch", daemon=True).start()
 
     def stop(self) -> None:
-        """What is being judged stays in the queue: the same signal may have ended its worker."""
+        """Running jobs stay queued, since the signal that stops the server may have killed their workers."""
         self._stopping.set()
 
     @property
@@ -78,11 +78,11 @@ class Dispatcher:
         self.look()
 
     def step_of(self, job: Job) -> str:
-        """Empty until its build or its turn has begun."""
+        """The job's current step. Empty until its build or its run has begun."""
         return flight.step if (flight := self._flights.get(job.id)) else ""
 
     def has(self, upload: Upload) -> bool:
-        """Whether the evaluator does, after which it cannot be cancelled."""
+        """Whether the upload has been handed to the evaluator, after which it cannot be cancelled."""
         return any(flight.job.upload == upload.id for flight in list(self._flights.values()))
 
     def cancel(self, upload: Upload) -> None:
@@ -108,15 +108,15 @@ class Dispatcher:
             self._due.clear()
 
     def _choose(self) -> _Flight | None:
-        """More than the devices can take, so that builds overlap. The evaluator goes by their turns too."""
+        """The next job to start. More start than there are devices, so that builds overlap judging."""
         ahead = len(self.evaluator.device_names()) + 2 * self.evaluator.builds_at_once()
         with self._choosing:
-            flying = set(self._flights)  # first, since a job leaves the queue before it leaves these
+            flying = set(self._flights)  # read first: a job leaves the queue before it leaves _flights
             job = next((job for job in self.queue.first(ahead) if job.id not in flying), None)
             return self._flights.setdefault(job.id, _Flight(job)) if job else None
 
     def _begin(self, flight: _Flight) -> None:
-        """In one thread, so that entries get their names in the queue's order."""
+        """Prepare in the dispatch thread, so that entries get their names in the queue's order."""
         prepared: Prepared | Run | Exception | None
         try:
             prepared = self._prepare(flight.job)
@@ -125,7 +125,7 @@ class Dispatcher:
         threading.Thread(target=self._fly, args=(flight, prepared), daemon=True).start()
 
     def _prepare(self, job: Job) -> Prepared | Run | None:
-        """The run itself, if it was recorded just before a crash. None if there is nothing to run."""
+        """Returns the stored run if a crash came just after recording it, and None if nothing is to run."""
         options = self.evaluator.under_rules(Options())
         if not options.sandbox.level.reaches(self.least_level):
             options = replace(options, sandbox=replace(options.sandbox, level=self.least_level))
@@ -191,7 +191,7 @@ class Dispatcher:
         return run
 
     def _hold(self, job: Job, error: Exception) -> None:
-        """No fault of the submission's comes this way, so it waits until the organiser has mended it."""
+        """Hold the job for a later retry. Errors that get here are never the submission's fault."""
         if self._stopping.is_set():
             return
         if (problem := printable(str(error) or repr(error))) != job.problem:

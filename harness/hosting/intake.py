@@ -20,26 +20,26 @@ from harness.workspace.entering import check_entry_name
 from harness.workspace.ledger import Ledger
 
 MAX_SOURCE_BYTES = 2**20
-MAX_NAME_BYTES = 80  # with its author's name after it, it must still name a file
+MAX_NAME_BYTES = 80  # leaves room in a file name for the author's name as a suffix
 MAX_PATH_BYTES = 200
 MOST_FOLDER_LEVELS = 8
 MOST_A_MINUTE = 120  # these three are for each user
 MOST_BYTES = 256 * 2**20
 MOST_WAITING = 200
 LONGEST_QUEUE = 10_000
-RESERVE_BYTES = 8 * 2**20  # for recording what has been taken
+RESERVE_BYTES = 8 * 2**20  # disk kept free for the runs of accepted uploads
 DEFAULT_NAME = "submission"
 
 
 @dataclass(frozen=True)
 class Sent:
-    """As it came, not yet checked."""
+    """An upload as it arrived, not yet checked."""
 
     task: str | None
     name: str
     files: Mapping[str, bytes]
     mode: UploadMode
-    arrived: datetime  # its last byte. A busy server must not make it late
+    arrived: datetime  # when the last byte came, so that a busy server does not make it late
 
 
 def checked_submission(name: str, files: Mapping[str, bytes]) -> Submission:
@@ -60,7 +60,7 @@ def checked_submission(name: str, files: Mapping[str, bytes]) -> Submission:
 
 
 def task_named(asked: str | None, tasks: Collection[str], given: Submission | None = None) -> str:
-    """Case does not matter where that is plain, since popcorn-cli lowers it."""
+    """Match the name ignoring case, if that is unambiguous, since popcorn-cli lowercases it."""
     known = f"the tasks are: {', '.join(tasks) or 'none yet'}"
     if not (asked := asked or (given and hinted_task(given.entry.content)) or None) and len(tasks) != 1:
         raise UsageError(f"which task is it for? Name one; {known}")
@@ -80,7 +80,7 @@ class Intake:
     def take(
         self, author: str, task: str, terms: Terms, given: Submission, mode: UploadMode, sent: datetime
     ) -> Upload:
-        """It is on disk when this returns."""
+        """Check the rules and limits, and queue the upload. It is on disk when this returns."""
         is_counted = mode == UploadMode.RANKED and (terms.submissions_in_all or terms.submissions_per_day)
         with self.database.transaction() as connection:
             check_terms(terms, task, sent, author, self._tries(task, author) if is_counted else ())
@@ -92,7 +92,7 @@ class Intake:
         return upload
 
     def _tries(self, task: str, author: str) -> list[datetime]:
-        """The uploads, of which the ledger lacks those that wait, and what was submitted on this machine."""
+        """When each attempt was sent: uploads (the ledger lacks queued ones) and local submissions."""
         uploaded = self.uploads.tries(task, author)
         others = (moment for moment in self.ledger.tries(task, author) if moment not in uploaded)
         return [*filter(uploaded.get, uploaded), *others]
@@ -111,7 +111,7 @@ class Intake:
 
 
 def _check_path(file: str, files: Collection[str]) -> None:
-    """Only what reading the stored folder would give back."""
+    """Allow only paths that would be read back unchanged from the stored folder."""
     parts = file.split("/")
     if (
         _size(file) > MAX_PATH_BYTES

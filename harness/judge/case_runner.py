@@ -47,7 +47,7 @@ _SMALLER = (
 
 
 class _Finding(Failure):
-    """A fault in what a call left behind. The worker can still be called."""
+    """A fault that the judge found in a call's outputs or buffers. The worker can still be called."""
 
 
 class _Order(NamedTuple):
@@ -70,7 +70,7 @@ class CaseRunner:
     _study: Study
     work = Work()
     calibration = Calibration()
-    has_failed = False  # which tells it from the others in a comparison
+    has_failed = False  # identifies the failed side of a comparison
     _slot_bytes = 0
 
     def __init__(self, code: TaskCode, device: Device, worker: WorkerProcess, request: RunRequest) -> None:
@@ -86,7 +86,7 @@ class CaseRunner:
         self._first_case: Case | None = None
 
     def calibrate(self) -> None:
-        """Before the submission is loaded, while the worker is still ours."""
+        """Time empty calls before the submission is loaded, while the worker can still be trusted."""
 
         def empty_call(metering: Metering) -> Observation:
             call = Call(pickle.dumps(None), range(0), next(self._tickets), metering)
@@ -139,7 +139,7 @@ class CaseRunner:
             try:
                 return self._checked_call(order)
             except _Finding as error:
-                finding = error.adding()  # a new one, which holds no tensor
+                finding = error.adding()  # a copy with no traceback, which would keep tensors alive
             if finding.verdict == Verdict.WRONG_ANSWER:
                 check_reference_repeats(self.code, self.case, seed)
             raise self._looked_into(finding, order)
@@ -185,15 +185,15 @@ class CaseRunner:
         return self.code.new_reference()
 
     def _first_seed(self) -> int | None:
-        """The cases that lead up to one that is being reproduced get other values, as they did before."""
+        """--seed is for --case itself. The cases before it (--from-case) get seeds derived from it."""
         options = self._request.options
         if options.seed is None or options.case in (None, self.case.number):
             return options.seed
         return self.code.task.seeds.sibling(options.seed, random.Random(self.case.number))
 
     def _looked_into(self, finding: Failure, order: _Order) -> Failure:
-        """Call again on the same input: to see which elements are never written, and whether it is the
-        buffers' new place that the kernel fails on."""
+        """Repeat the failed call with poison, to find elements that are never written. If the buffers
+        had moved, also check whether the kernel passes at their first addresses."""
         has_moved = order.start != SLOT_STARTS[0]
         if not has_moved and (order.poison or finding.verdict != Verdict.WRONG_ANSWER):
             return finding

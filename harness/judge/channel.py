@@ -1,4 +1,4 @@
-"""The judge's end of the line to a worker. No worker can block it or make it hold much."""
+"""The judge's end of the socket to a worker. A worker cannot block the judge or exhaust its memory."""
 
 import pickle
 import select
@@ -43,14 +43,14 @@ class Channel:
             unsent, fds = unsent[sent:], []
 
     def receive_fd(self, deadline: float) -> int:
-        """Only a worker's first message has one. No submission is loaded then."""
+        """Only a worker's first message carries a descriptor, before any submission is loaded."""
         self._wait(select.POLLIN, deadline)
         if not (fds := socket.recv_fds(self._line, 1, 1)[1]):
             raise EOFError
         return fds[0]
 
     def receive(self, deadline: float, eagerly_s: float = 0.0) -> Reply:
-        """For `eagerly_s` the judge does not sleep, since waking takes it up to 100 µs."""
+        """Busy-poll for the first `eagerly_s`, since waking from sleep takes up to 100 µs."""
         until = min(time.monotonic() + eagerly_s, deadline)
         while time.monotonic() < until and not self._incoming.poll(0):
             pass
@@ -81,7 +81,7 @@ class Channel:
     def _wait(self, event: int, deadline: float) -> None:
         poll = select.poll()
         poll.register(self._line, event)
-        # A worker's child can hold the line open, so the keeper's word of its end counts too.
+        # A worker's child can hold the socket open, so also watch for the keeper's report of its exit.
         poll.register(self._lifeline, select.POLLIN)
         while not (ready := dict(poll.poll(1000 * min(max(deadline - time.monotonic(), 0), LONG_WAIT_S)))):
             if time.monotonic() >= deadline:

@@ -33,7 +33,7 @@ def describe(code: TaskCode, device: Device, case_number: int | None) -> Descrip
 
 
 def _typical(code: TaskCode, cases: list[Case]) -> Case:
-    """The first that is scored, unless it was sized for a GPU and there is none."""
+    """The first ranked case. On the CPU, the first test, unless the task has CPU-sized cases."""
     is_too_large = code.device.info.kind == "cpu" and not code.task.spec.cpu
     return next(case for case in cases if case.role == ("test" if is_too_large else "ranked"))
 

@@ -15,7 +15,7 @@ from harness.task.task import Case
 def save_evidence(request: RunRequest, case: Case, draw_input: Callable[[], Any], answer: Answer) -> str:
     """Returns a line for the failure's message. The input is drawn again, as the reference may change it.
 
-    A hidden test is saved only for one who asks for it by its number.
+    A hidden test is saved only if --case names it.
     """
     if not request.options.save_to or (case.hidden and request.options.case is None):
         return ""
@@ -29,6 +29,6 @@ def save_evidence(request: RunRequest, case: Case, draw_input: Callable[[], Any]
     }
     try:
         torch.save(evidence, path)
-    except (OSError, RuntimeError) as error:  # torch reports a full disk as the second
+    except (OSError, RuntimeError) as error:  # torch raises RuntimeError for a full disk
         return f"\nIts tensors could not be saved in {path}: {first_line(str(error))}"
     return f"\nIts input, output and expected values are in {path}"

@@ -43,7 +43,7 @@ class Judge:
         self._sessions = WorkerSessions(code, device, workers, settings, tell)
 
     def evaluate(self, request: RunRequest) -> Outcome:
-        for _ in range(2):  # a worker that is killed once may be the victim of another program's memory
+        for _ in range(2):  # retry a SIGKILL once: another program may have used up the memory
             outcome = Outcome()
             try:
                 cases, outcome.left_out = self._cases(request.options, with_hidden=True)
@@ -83,7 +83,7 @@ class Judge:
         ]
 
     def race(self, requests: Sequence[RunRequest]) -> Turns:
-        """On every case that one of them would be timed on alone, so that the scores mean the same."""
+        """Time the sides on all the cases that a lone run gets, so that the scores are comparable."""
         options = requests[0].options
         if self._cases(options, workers=len(requests)) != self._cases(options):
             raise Failure(Verdict.SKIPPED, "the largest case does not fit the card that many times")
@@ -93,7 +93,7 @@ class Judge:
         return turns
 
     def _in_turns(self, requests: Sequence[RunRequest]) -> Turns:
-        """In each round all get the same input, so they share a seed."""
+        """Time the submissions interleaved. They share a seed, so each round gives all the same input."""
         turns = Turns()
         options = replace(requests[0].options, seed=self.code.task.seeds.secret())
         cases, _ = self._cases(options, workers=len(requests))
@@ -113,13 +113,13 @@ class Judge:
                     self._tell(requests[-1].submission.name, f"timing {case}")
                     turns.cases.append(time_case(runners, options.effort))
             except Failure as error:
-                turns.failure = error  # not raised in here, or every worker would take it for its own
+                turns.failure = error  # raised in here, every worker's session would take the blame
         if turns.failure:
             turns.failed_side = _side_to_blame(turns.failure, runners, outcomes)
         return turns
 
     def _examine(self, case: Case) -> tuple[str, ...]:
-        """Raises the task's fault if its reference is random, which an answer's luck must not decide."""
+        """Raise a task error if the reference is random. In strict mode, return the task's weaknesses."""
         self._workers.wait_for_retired()
         check_reference_repeats(self.code, case, seed=0)
         return weaknesses(self.code, case) if self.code.task.format.is_strict else ()
@@ -160,7 +160,7 @@ class Judge:
         outcome.message = "; ".join(said + _untelling_cases(checked))
 
     def _run_hidden(self, request: RunRequest, cases: list[Case], outcome: Outcome) -> None:
-        """It sees their inputs, so they get a worker of their own, which leaves only its verdict."""
+        """Run hidden tests in a separate worker, whose files are discarded so that no input can leak."""
         own = Outcome()
         try:
             with self._sessions.in_secret(request, own) as runner:
@@ -174,7 +174,7 @@ class Judge:
 
 
 def _untelling_cases(checked: Sequence[tuple[Case, Checker]]) -> list[str]:
-    """A test may have a trivial answer, as an empty input has. It is named only if every case has."""
+    """Name the cases that cannot tell right from wrong. A trivial test is named only if every case is one."""
     reasons = [(case, checker.why_it_cannot_tell) for case, checker in checked]
     only_tests = all(case.role == "test" and why for case, why in reasons)
     return [
@@ -206,7 +206,7 @@ def split_by_size(
     code: TaskCode, cases: Sequence[Case], usable_bytes: float | None, workers: int = 1
 ) -> tuple[list[Case], list[Case]]:
     """The cases to run, and those too large for the card. Tests always run, and so does the smallest ranked
-    case. It goes by the card's size, never by what is free just now."""
+    case. The limit comes from the GPU's total memory, never from what is free now."""
     if usable_bytes is None or len(cases) == 1:
         return list(cases), []
     sizes = {case.number: code.work(case).least_bytes or 0 for case in cases if case.role != "test"}

@@ -23,11 +23,11 @@ _UNREADABLE_HEADER = re.compile(r"fatal error: (/[^\n:]{1,500}): Permission deni
 _HOST_COMPILER = re.compile(r"unsupported (?:GNU|clang) version! ([^!.]*)")
 
 
-# A compiler's own word counts in these, though a submission could print it too. That gains it a skip.
+# These checks trust the compiler's output. A submission could fake it, but would only be skipped.
 
 
 def no_room(cache: Path, said: str) -> Failure | None:
-    """A compiler frees its files when it fails, so the cache may have room again."""
+    """Check the output too: a failed compiler deletes its files, so the disk may have room again."""
     if not has_room(cache) or any(os.strerror(code) in said for code in NO_ROOM):
         return full_cache(cache)
     return None
@@ -62,7 +62,7 @@ def slow_interpreter(timeout: Failure, log: str) -> Failure | None:
 
 
 def crowded_card(free_bytes: int, total_bytes: int) -> Failure | None:
-    """For a submission that ran out of memory."""
+    """After an out-of-memory error: a skip if other programs hold too much of the GPU's memory."""
     if free_bytes >= USABLE_SHARE * total_bytes:
         return None
     room = f"only {memory_size(free_bytes)} of the card's {memory_size(total_bytes)} is free"

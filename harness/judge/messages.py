@@ -25,7 +25,7 @@ class Settings:
     working_folder: Path
 
 
-# Job, and what each kind is answered with
+# The jobs, and their answers
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Outcome:
     weaknesses: tuple[str, ...] = ()
     output: str = ""
     log: str | None = None
-    hidden_output: str | None = None  # None unless a worker has met the hidden tests
+    hidden_output: str | None = None  # None unless hidden tests were run
     build_s: float = 0.0
     was_killed: bool = False  # the worker, by SIGKILL
     ran_out_of_gpu_memory: bool = False
@@ -140,7 +140,7 @@ class CaseReport:
     skipped: str = ""
 
 
-# Said along the way
+# Sent while a job runs
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Mixing a secret into the random generators that a task seeds, so that its inputs cannot be listed.
+"""Mixing a secret into the random generators that a task seeds, so that inputs cannot be enumerated.
 
 A task's `seed` must stay small: GPU MODE's generators do arithmetic on it, and NumPy takes 32 bits. A
 submission could then try every seed ahead of time, and look its answer up. So while generate_input runs, the
@@ -38,13 +38,13 @@ def salting(whole_seed: int, fixed: set[str], salted: set[str]) -> Mixer:
 
 
 def noting(arguments: set[str]) -> Mixer:
-    """It salts nothing, and adds what it is asked about to `arguments`."""
+    """A mixer that changes nothing, and records each seeding argument in `arguments`."""
     return arguments.add
 
 
 @contextmanager
 def mixing(mixer: Mixer | None) -> Iterator[None]:
-    """With no mixer, the replacements act as the originals. A task's import needs that: it may bind them."""
+    """Patch the seeding functions. With no mixer they pass through: a task's import may bind them."""
     global _mixer
     stock = [(owner, name, getattr(owner, name)) for owner, name, _ in _REPLACED]
     for owner, name, replace in _REPLACED:
@@ -75,7 +75,7 @@ def _seed_torch(stock: Callable[[Any], Any], seed: Any) -> Any:
     if (secret := _secret(seed)) is None:
         return stock(seed)
     generator = stock(secret)
-    if generator is not None and generator.device.type == "cpu":  # it has kept only 32 bits of the secret
+    if generator is not None and generator.device.type == "cpu":  # torch's CPU seed keeps only 32 bits
         state = generator.get_state()
         words = state.numpy()[_CPU_STATE].view(np.uint64)
         words[:] = PCG64(secret).random_raw(len(words)) >> 32

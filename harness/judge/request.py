@@ -25,13 +25,13 @@ LEAST_TASK_CALL_S = 5.0  # so that a strict limit on a submission does not fail 
 
 @dataclass(frozen=True)
 class Limits:
-    run_s: float  # all of the worker's turns together, but for those that may build
-    build_s: float  # each turn that may build
+    run_s: float  # total for the worker's turns, except those that may compile
+    build_s: float  # for each turn that may compile, such as the import or a shape's first call
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How long one case is sampled. It also stops once its interval is tight."""
+    """How long one case is sampled. Sampling also stops once the confidence interval is tight."""
 
     warm_up_calls: int
     fewest_samples: int
@@ -49,10 +49,10 @@ class Options:
     from_case: int | None = None  # the cases from this one on are run before `case`
     save_to: Path | None = None  # a folder, for a wrong answer's tensors
     timing: Timing | None = None  # in place of the task's
-    examines_task: bool = False  # these two are for a problem's own model
+    examines_task: bool = False  # this and checks_values are for running a task's own baseline
     checks_values: bool = True
     sandbox: SandboxRules = field(default_factory=SandboxRules)
-    effort: Effort | None = None  # in place of the usual, on which boards rely
+    effort: Effort | None = None  # overrides the default sampling, which makes the run unranked
 
     def __post_init__(self) -> None:
         if self.seed is not None and not 0 <= self.seed <= LARGEST_SEED:
@@ -93,7 +93,7 @@ class Options:
 
 @dataclass(frozen=True)
 class RunRequest:
-    """It holds every file's content, so a judge reads nothing of the caller's."""
+    """Holds the content of every file, so the judge reads none of the caller's files."""
 
     task: Task
     submission: Submission
@@ -103,7 +103,7 @@ class RunRequest:
     earlier: tuple[
         Run, ...
     ] = ()  # stored runs, reused if the files, the GPU, the toolchain and the limits match
-    resumes: bool = False  # an interrupted job, for which a looser match will do
+    resumes: bool = False  # resuming `harness score`, where a looser match will do
     lineage: str | None = None  # names a build folder in which each version builds on the one before
 
     @property
@@ -115,7 +115,7 @@ class RunRequest:
         return self.options.timing_of(self.task)
 
     def public(self) -> "RunRequest":
-        """For a process that runs the submission."""
+        """A copy without hidden tests or stored runs, for a process that runs the submission."""
         return replace(self, task=self.task.public(), earlier=())
 
     def build_key(self, device: DeviceInfo, libraries: dict[str, str]) -> str:
@@ -136,7 +136,7 @@ class RunRequest:
     ) -> Failure:
         """The failure with the case that it belongs to, and how to get it again.
 
-        `first_case` is the one that its worker began with, since what a kernel keeps may be the cause.
+        `first_case` is the worker's first case: state that a kernel keeps between cases may be the cause.
         """
         from_case = first_case.number if first_case and first_case != case else None
         command = ["harness", "eval", self.submission.origin, "--task", self.task.origin]

@@ -43,13 +43,13 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
             try:
                 if judge is None:
                     if job.requests:
-                        workers.start_spare()  # its start of CUDA overlaps our own
+                        workers.start_spare()  # the spare starts CUDA while the judge does
                     device = open_device(settings.device)
                     code = opened.enter_context(
                         open_task_code(job.task, device, settings.task_folder, status)
                     )
                     judge = Judge(code, device, workers, settings, _teller(channel))
-                judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # its limits may differ
+                judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # timeouts may differ
                 answer = _answer(judge, job)
                 with suppress(RuntimeError):  # the task's own kernel may have broken the context
                     judge.device.free_bytes()  # a judge that stays warm must not sit on the card's memory

@@ -11,7 +11,7 @@ from harness.worker.protocol import MAX_OUTPUT_DEPTH, DictOutput, Output, Sequen
 
 
 class ForgedOutput(Exception):
-    """What a worker described, and our own worker code never would."""
+    """A worker described an output that our own worker code never would."""
 
 
 class Snapshot:

@@ -85,7 +85,7 @@ class StagedInput(pickle.Pickler):
         return self._places[id(value)]
 
     def copy_of_data(self) -> Any:
-        """As a worker would get it, but for the poison."""
+        """A copy of the input as a worker would get it, but without the poison."""
         privates = {buffer.start: buffer.private for buffer in self._buffers.values()}
         return read_input(self.pickled, lambda start, _: privates[start].clone())
 
@@ -97,7 +97,7 @@ class StagedInput(pickle.Pickler):
         return tensor_over(raw, layout), Copy(raw, arena[start : start + len(raw)])
 
     def prepare(self, arena: torch.Tensor) -> list[Copy]:
-        """Write what is no secret, and return the copies that reveal the rest."""
+        """Write the guard bands and the poison now, and return the copies that will stage the inputs."""
         for _, guard in self._guards(arena):
             guard.fill_(GUARD_VALUE)
         copies = []
@@ -117,7 +117,7 @@ class StagedInput(pickle.Pickler):
         return storage
 
     def trespass(self, arena: torch.Tensor) -> str | None:
-        """What the call wrote that it may not. Ask before the reference runs, which may change `data`."""
+        """Describe any forbidden write. Call this before the reference runs, which may change `data`."""
         guards = self._guards(arena)
         if guards and torch.cat([guard for _, guard in guards]).ne(GUARD_VALUE).any():
             place = next(place for place, guard in guards if guard.ne(GUARD_VALUE).any())

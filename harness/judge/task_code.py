@@ -95,7 +95,7 @@ class TaskCode:
         if parts.salt:
             fixed, salted = self._seeded_regardless(case, parts), set[str]()
             data = self._generate(case, seed, random_streams.salting(seed, fixed, salted))
-            # A seed that the task hands out is there for others to draw the same values from.
+            # If the input holds the seed, the kernel must draw the same values from it: do not salt.
             if salted.isdisjoint(map(repr, _integers_in(data))):
                 return data
             del data
@@ -146,7 +146,7 @@ class TaskCode:
             self.task.format.prepare_reference(self._reference, str(self.device.torch_device))
 
     def new_reference(self) -> Reference:
-        """For one worker's calls. A model may keep state, so each worker's is called in step with its own."""
+        """A reference for one worker. A model may keep state, so it is called in step with that worker."""
         with self._running("new_reference"):
             reference = self.task.format.new_reference(self._reference, str(self.device.torch_device))
 

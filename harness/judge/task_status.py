@@ -17,7 +17,7 @@ class TaskCall(msgspec.Struct):
 
 
 class TaskStatus:
-    """The judge's side."""
+    """The judge writes the file through this. The engine reads it with `read_call`."""
 
     case: int | None = None
     seed: int | None = None

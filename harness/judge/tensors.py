@@ -62,7 +62,7 @@ def numbers(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def plain_number(number: complex, dtype: torch.dtype) -> Number:
-    """One of what `numbers` gave for this dtype, as a record can hold it."""
+    """Convert an element of `numbers(tensor)` to a value that a record can hold."""
     if isinstance(number, int):
         return number % (1 << 8 * dtype.itemsize) if dtype in _WIDE_UNSIGNED else number
     return number if isinstance(number, float) and math.isfinite(number) else str(number)

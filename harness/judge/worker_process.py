@@ -24,12 +24,12 @@ from harness.worker.protocol import SHOW_STACK_SIGNAL, Command, Done, Failed, Re
 
 Expected = TypeVar("Expected", Done, Returned, Reading, Used)
 
-START_LIMITS = Limits(60.0, 60.0)  # before the submission is loaded, its own do not apply
+START_LIMITS = Limits(60.0, 60.0)  # used until a submission is loaded
 SHOW_STACK_WAIT_S = 0.1
 
 
 class WorkerProcess:
-    was_cut_short = False  # it may have left a build half done
+    was_cut_short = False  # the judge ended the worker, perhaps in the middle of a build
     was_killed = False  # by a SIGKILL that was not ours
     gave_its_verdict = ran_out_of_gpu_memory = False
     build_s = 0.0
@@ -87,7 +87,7 @@ class WorkerProcess:
 
     @property
     def wakings(self) -> int:
-        """How often it was found to have run between two turns."""
+        """How often the worker was found to have run between two turns."""
         return self._tree.wakings
 
     def wait_until_ready(self) -> None:
@@ -98,7 +98,7 @@ class WorkerProcess:
 
     @contextlib.contextmanager
     def starting(self) -> Iterator[None]:
-        """Nothing that fails inside is a submission's doing: none is loaded yet."""
+        """Turn a Failure into CannotStart: no submission is loaded yet, so none can be at fault."""
         try:
             yield
         except Failure as failure:
@@ -179,11 +179,11 @@ class WorkerProcess:
                 raise EOFError
 
     def kill(self) -> None:
-        """Returns when nothing that it started can run, and its log is whole."""
+        """Returns when none of the worker's processes can run, and its log is complete."""
         self._child.kill()
 
     def close(self) -> None:
-        """Returns when they are all gone."""
+        """Returns when all of the worker's processes are gone."""
         self._child.close()
         self._line.close()
         if self.memory_fd >= 0:

@@ -51,7 +51,7 @@ class WorkerSessions:
     def in_public(self, request: RunRequest, outcome: Outcome) -> Iterator[CaseRunner]:
         with claim_folder(self.settings.cache, self._key(request)) as folder:
             if request.lineage:
-                # The worker then drops the kernels in these. It is confined, so a planted link leads nowhere.
+                # The worker deletes stale kernels in these. It is sandboxed, so a planted link is harmless.
                 folder.keep_only("extensions", "triton")
             elif built_with_other_imports(folder):
                 # ninja notices a changed header, but Triton's cache misses a constant in another module.
@@ -70,7 +70,7 @@ class WorkerSessions:
 
     @contextmanager
     def in_secret(self, request: RunRequest, outcome: Outcome) -> Iterator[CaseRunner]:
-        """Nothing that it writes is kept for a later worker."""
+        """A worker for hidden tests. Nothing that it writes is kept for a later worker."""
         with (
             claim_folder(self.settings.cache, self._key(request)) as folder,
             folder.forgetting(),
@@ -105,7 +105,7 @@ class WorkerSessions:
         finally:
             self.workers.retire(worker)
             runner.close()
-        if not in_secret:  # the names could spell a secret out
+        if not in_secret:  # the names of imported modules could leak a hidden input
             outcome.imports = read_imports(folder, started_ns)
             keep_with_builds(folder, outcome.imports)
         log = folder.read_log()
@@ -118,7 +118,7 @@ class WorkerSessions:
             failure = no_room(self.settings.cache, "") or failure.with_verdict(verdict)
         elif failure and failure.verdict.blames_submission:
             failure = self._machines_fault(failure, worker, folder, log) or failure
-        out_of_room = failure and failure.details.stage == "machine"  # it may hold torn files
+        out_of_room = failure and failure.details.stage == "machine"  # a full disk may truncate files
         folder.close(reusable=not (in_secret or worker.was_cut_short or out_of_room))
         if failure:
             raise failure
@@ -128,8 +128,8 @@ class WorkerSessions:
         target = build_target(request.submission, self.device.info, self.settings.libraries)
         with ThreadPoolExecutor(1) as aside:
             loading = aside.submit(worker.load, request, target)
-            if not wait([loading], QUICK_IMPORT_S).done:  # else it may have failed, and needs no reference
-                with suppress(Exception):  # the first case meets it again, and is named with it
+            if not wait([loading], QUICK_IMPORT_S).done:  # a quick import may be a failed one: skip this
+                with suppress(Exception):  # the first case hits the error again, and reports it
                     self.code.prepare_reference()
             return loading.result()
 

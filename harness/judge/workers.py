@@ -26,7 +26,7 @@ class Workers:
             self._spare = self._aside.submit(self._start, self._device_identity, spare_folder(self._spares))
 
     def take(self, folder: BuildFolder) -> WorkerProcess:
-        """One that has held no submission, in an open folder."""
+        """A fresh worker in `folder`, which must be open. The spare is used if there is one."""
         spare, self._spare = self._spare, None
         worker = spare.result() if spare else None
         if worker and not _move(worker, folder):
@@ -48,7 +48,7 @@ class Workers:
         self._ending.append(worker)
 
     def wait_for_retired(self) -> None:
-        """Until their memory is free."""
+        """Wait until the retired workers' memory is free."""
         while self._ending:
             self._ending.pop().close()
 
@@ -57,7 +57,7 @@ def _move(worker: WorkerProcess, folder: BuildFolder) -> bool:
     """False if the spare has died or its folder was pruned while it waited."""
     spare = worker.folder
     try:
-        worker.wait_until_ready()  # it finds its folder by name
+        worker.wait_until_ready()  # a starting worker opens its folder by path, so do not move it yet
         if worker.is_running:
             folder.take_over(spare)
             worker.folder = folder

@@ -1,4 +1,4 @@
-"""Judging what a run folder holds and its records do not yet."""
+"""Judging the answers in a KernelBench run folder that have no stored run yet."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from harness.workspace.store import Store
 
 @dataclass
 class _Sheet:
-    """One problem's selections and their runs, by sample. The baseline's is None."""
+    """One problem's selections and their runs, by sample. The baseline's key is None."""
 
     problem: Problem
     refusal: str | None = None

@@ -45,7 +45,7 @@ def by_level(results: Sequence[Result]) -> dict[int, list[Result]]:
 
 
 def fast_p(answers: Sequence[Answer], p: float) -> float:
-    """One that is right and has no speed-up, as Triton on the CPU has none, counts only at 0."""
+    """A correct answer with no speed-up, such as Triton on the CPU, counts only at p = 0."""
     passing = (answer.correct and (p == 0 or answer.is_faster_than(p)) for answer in answers)
     return sum(passing) / len(answers) if answers else 0.0
 

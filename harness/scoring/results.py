@@ -28,7 +28,7 @@ class Answer:
         return self.verdict == Verdict.ACCEPTED
 
     def is_faster_than(self, p: float) -> bool:
-        """Than `p` times the baseline's speed. A tie is no win, however the two medians fall."""
+        """Whether the speed-up exceeds `p`. For p >= 1, a statistical tie with the baseline does not."""
         return (self.speedup or 0) > p and not (p >= 1 and self.ties_with_baseline)
 
     @property
@@ -57,7 +57,7 @@ class Result:
 
     @property
     def first(self) -> Answer:
-        """Sample 0, which fast_p is of."""
+        """Sample 0, from which fast_p is computed."""
         return next((answer for answer in self.answers if answer.sample == 0), Answer(0, None, None))
 
     @property
@@ -75,8 +75,8 @@ class Result:
 
 
 def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refusal: str | None) -> Result:
-    """Only the judge's own findings set a problem apart. An answer that is skipped has failed, or any answer
-    could leave the count by importing a package that is absent."""
+    """Only a fault of the task, baseline or set-up leaves a problem unjudged. A skipped answer counts as
+    failed, or any answer could drop out of the count by importing a missing package."""
     faults = [run for run in runs.values() if run.verdict == Verdict.TASK_ERROR]
     if baseline and not is_timed(baseline):
         faults.insert(0, baseline)
@@ -89,7 +89,7 @@ def result_of(problem: Problem, baseline: Run | None, runs: dict[int, Run], refu
 
 
 def is_timed(run: Run) -> bool:
-    """It may still have no score, if its case cannot tell answers apart."""
+    """A timed run may still have no score, if its case cannot tell answers apart."""
     return run.verdict == Verdict.ACCEPTED and bool(run.cases)
 
 

@@ -22,7 +22,7 @@ def write_their_files(
     folder: Path, results: Sequence[Result], notify: Callable[[str], None], is_the_runs_own: bool
 ) -> None:
     """One eval_results.json holds one level, so several levels each get a folder. So does one level in the
-    run's own folder, where their evaluator would take our file for its own, and judge nothing."""
+    run's own folder, where KernelBench's evaluator would take our file for its own and judge nothing."""
     levels = by_level(results)
     if is_the_runs_own and (earlier := folder / RESULTS_FILE).is_file() and _is_ours(earlier):
         _set_aside(earlier, "would stop KernelBench's evaluator from judging anything", notify)
@@ -32,7 +32,7 @@ def write_their_files(
         }
         place = folder / f"level_{level}" if is_the_runs_own or len(levels) > 1 else folder
         _replace(place / RESULTS_FILE, entries, notify)
-        if (theirs := place / "pass_at_k_results.json").is_file():  # their analysis would print it with ours
+        if (theirs := place / "pass_at_k_results.json").is_file():  # KernelBench would mix it with ours
             _set_aside(theirs, _FROM_ANOTHER, notify)
     baselines = {
         f"level{level}": {
@@ -46,7 +46,7 @@ def write_their_files(
 def _entry(result: Result, answer: Answer) -> dict[str, Any]:
     run, counts = answer.run, answer.correct and not result.unjudged
     times = _times(run) if counts else {}
-    if times and result.baseline and not answer.is_faster_than(1):  # their scripts must count no win either
+    if times and result.baseline and not answer.is_faster_than(1):  # so KernelBench sees no win either
         times = max(times, _times(result.baseline), key=lambda each: each.get("mean", 0))
     said = {"verdict": answer.verdict, "message": result.unjudged or (run.message if run else "")}
     return {

@@ -50,7 +50,7 @@ def _case_list(task: Task, device_kind: str) -> CaseList:
 
 
 def _names_in(file: str, unread: dict[str, bytes]) -> set[str]:
-    """Those that a module binds, as far as can be told without running it."""
+    """The names that a module binds, as far as can be told without running it."""
     return set(_bound(parse_python(unread.pop(file, b"")), unread))
 
 

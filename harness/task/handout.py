@@ -11,7 +11,7 @@ from harness.task.task import Task
 
 
 def handout_zip(task: Task) -> bytes:
-    """It unpacks to tasks/NAME, with what any worker can read, and no hidden test."""
+    """A zip that unpacks to tasks/NAME, with the files that any worker can read and no hidden tests."""
     sources = [source for source in task.sources if source.name != TASK_FILE]
     spec = {key: value for key, value in msgspec.to_builtins(task.public().spec).items() if value is not None}
     spec["files"] = [{"name": source.name, "source": source.name} for source in sources]

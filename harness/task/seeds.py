@@ -40,7 +40,7 @@ class SeedLayout(NamedTuple):
         return self.sibling(self.join(SeedParts(0, source.getrandbits(self._case_bits), salt=1)), source)
 
     def sibling(self, seed: int, source: random.Random) -> int:
-        """For another call of the same case."""
+        """A new seed for another call of the same case, with the same case_seed."""
         _, case_seed, salt = self.split(seed)
         salt = salt and source.randrange(1, 1 << (SECRET_BITS - self.own_bits))
         return self.join(SeedParts(source.getrandbits(self.own_bits), case_seed, salt))
@@ -51,7 +51,7 @@ class SeedLayout(NamedTuple):
 
 
 def draw_seeds(first: int | None, layout: SeedLayout) -> Iterator[int]:
-    """The generator never gets one twice. Odd and even take turns, since that bit chooses the poison.
+    """Yield seeds whose `own` part never repeats. Odd and even alternate, as that bit chooses the poison.
 
     They are otherwise secret and unrelated, unless a failure is being reproduced from `first`.
     """

@@ -22,8 +22,8 @@ class Argument:
 @dataclass(frozen=True)
 class Signature:
     arguments: tuple[Argument, ...] = ()  # the items of `data`, or the arguments of a model's forward
-    returned: tuple[int, ...] = ()  # the places of those that are the outputs; none if it allocates them
-    is_one_tensor: bool = False  # `data` itself
+    returned: tuple[int, ...] = ()  # indices of the output arguments; empty if the kernel allocates them
+    is_one_tensor: bool = False  # `data` is a tensor, not a tuple
     has_types: bool = False  # task.py names input_t and output_t
     is_model: bool = False  # a submission is a class with a `forward`, and not a function
 
@@ -119,7 +119,7 @@ def _returned(reference: ast.FunctionDef | None, names: list[str]) -> tuple[int,
 
 
 def _is_usable(name: str, names: list[str]) -> bool:
-    """In Python and in C++."""
+    """Whether the name can be a variable in a starter's Python and C++."""
     is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
     return is_plain and name != "_" and names.count(name) == 1
 

@@ -10,12 +10,12 @@ from harness.task.task import Task
 
 STYLES = ("torch", "triton", "cuda", "ptx")
 _TEMPLATES = Path(__file__).with_name("starter_templates")
-# The templates' own, which no argument may hide.
+# Names that the templates use, which no argument may shadow.
 _TAKEN_NAMES = {"torch", "triton", "compute", "extension", "count", "stream", "self", "BLOCK", "WARPS"}
 
 
 def starter_source(task: Task, style: str) -> str:
-    """It runs none of the task's code, and tells nothing of its hidden tests."""
+    """A starter's text. It is made without running the task's code, and reveals no hidden test."""
     import jinja2  # only here, since every command imports STYLES
 
     if style not in STYLES:

@@ -1,4 +1,4 @@
-"""A task, its cases, and the interface behind which its format's ways are kept."""
+"""A task, its cases, and the `Format` interface that each task format implements."""
 
 import importlib.util
 from collections.abc import Callable
@@ -61,7 +61,7 @@ class Task:
         return SeedLayout(self.format.seed_bits, self.spec.case_seed)
 
     def cases(self, device_kind: str) -> list[Case]:
-        """Those that anyone may know."""
+        """The public cases."""
         return [case for case in self.all_cases(device_kind) if not case.hidden]
 
     def all_cases(self, device_kind: str) -> list[Case]:
@@ -69,7 +69,7 @@ class Task:
         return _number_cases(lists, self.spec, self.format)
 
     def public(self) -> "Task":
-        """For a process that runs a submission."""
+        """A copy without the hidden tests and their salt, for a process that runs a submission."""
         without = msgspec.structs.replace
         cpu = self.spec.cpu and without(self.spec.cpu, hidden_tests=[])
         return replace(self, spec=without(self.spec, hidden_tests=[], hidden_salt="", cpu=cpu))
@@ -101,7 +101,7 @@ class Format:
     chooses_own_device: bool = False  # torch's default device is then left alone
     written_for_elsewhere: bool = False  # so a missing module or function skips the task, and is no fault
     has_unused_buffers: bool = False  # its input may hold empty tensors that nothing declares or fills
-    is_strict: bool = False  # each run also notes what it used, and the baseline what else would pass
+    is_strict: bool = False  # runs also record their usage, and the baseline's run the task's weaknesses
 
     # Finding a task
 
@@ -125,7 +125,7 @@ class Format:
         """The name of the task that a submission says it is for."""
         return None
 
-    # Telling a user of it
+    # Describing a task
 
     def signature(self, task: Task) -> Signature:
         return signature_of(task.sources, task.spec)

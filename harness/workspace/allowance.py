@@ -22,7 +22,7 @@ class NoTriesLeft(UsageError):
 def check_terms(
     terms: Terms, task: str, now: datetime, author: str = "", tries: Iterable[datetime] = ()
 ) -> None:
-    """`tries` is when each of the author's earlier attempts was sent. Practice is checked with none."""
+    """`tries` holds the times of the author's earlier attempts. It is empty for a practice run."""
     if terms.opens and not terms.is_open(now):
         raise NotOpen(f"{task} opens at {shown_time(terms.opens)}; submit it then")
     used = sorted(tries)

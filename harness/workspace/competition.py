@@ -23,7 +23,7 @@ LONGEST_TITLE = 200
 
 @dataclass(frozen=True)
 class Terms:
-    """Of one task. The limits are on each author's submissions to it."""
+    """One task's dates, and its limits on each author's submissions."""
 
     opens: datetime | None = None
     deadline: datetime | None = None
@@ -31,14 +31,14 @@ class Terms:
     submissions_in_all: int | None = None
 
     def is_open(self, now: datetime) -> bool:
-        """It stays so after the deadline: a late one is judged, and does not count."""
+        """A task stays open after its deadline: a late submission is judged, but does not count."""
         return not self.opens or now >= self.opens
 
 
 @dataclass(frozen=True)
 class Competition:
     title: str = ""
-    counts: str = "best"  # or latest: the version that an author stands by
+    counts: str = "best"  # or latest: which of an author's versions is ranked
     sources_public: str | datetime = "always"  # or never, or deadline
     sandbox: SandboxRules = field(default_factory=SandboxRules)
     usual_terms: Terms = Terms()
@@ -124,7 +124,7 @@ _SANDBOX: Readers = {
 
 @dataclass(frozen=True)
 class _File:
-    """Values are read from their text, since YAML would make a number of 23:59 and lose their lines."""
+    """Parses YAML nodes as text, since loading would turn 23:59 into a number and lose line numbers."""
 
     where: str
 

@@ -34,12 +34,12 @@ def checked_author(name: str) -> str:
 
 def check_entry_name(name: str, remedy: str) -> None:
     check_name(name, remedy)
-    if name.endswith(".py"):  # as a folder, it would stand where another entry's file does
+    if name.endswith(".py"):  # a folder NAME.py would collide with the file of entry NAME
         raise UsageError(f"`{name}` cannot name a submission, since it ends in .py; {remedy}")
 
 
 def names_for(name: str, author: str) -> Iterable[str]:
-    """What an author's entry of this name is called, if others have the names before."""
+    """The names to try in order for an entry: NAME, NAME-AUTHOR, NAME-AUTHOR-2 and so on."""
     own = f"{name}-{re.sub(r'[ /@.]', '_', author)[:AUTHOR_IN_NAME]}"
     return itertools.chain([name, own], (f"{own}-{number}" for number in itertools.count(2)))
 
@@ -53,7 +53,7 @@ class Entries:
         self.workspace, self.store, self.ledger = workspace, store, Ledger(store)
 
     def admit(self, sent_in: Selection, is_staff: bool, notify: Callable[[str], None]) -> Selection:
-        """Give it a name that is its author's, a receipt, and a copy in submissions/.
+        """Give a submission a name that its author owns, a receipt, and a copy in submissions/.
 
         Only staff can have the baseline's name. A file on this machine is held to the competition's terms
         here. An upload was held to them when it arrived, and can be admitted again after a crash.
@@ -113,7 +113,7 @@ class Entries:
         return replace(sent_in, path=path, given=given)
 
     def under_own_name(self, run: Run, notify: Callable[[str], None]) -> Run:
-        """For a run that was not admitted, or whose name was taken while it ran."""
+        """Rename the run if another author owns its name: it skipped `admit`, or lost the name meanwhile."""
         last = self.ledger.caught_up().last_sent(run.task, run.submission)
         earlier = self.ledger.runs_of(Sending.of(run))
         if last is None or last.author == run.person or any(e.submission == run.submission for e in earlier):
@@ -131,7 +131,7 @@ class Entries:
         is_free: Callable[[str], bool],
         notify: Callable[[str], None],
     ) -> str:
-        """`is_free` is asked of a name that nobody has sent."""
+        """The first name that the author may use. `is_free` decides for names that nobody has sent."""
 
         def may_have(name: str) -> bool:
             last = self.ledger.last_sent(task, name)

@@ -121,7 +121,7 @@ def _check_task_name(name: str) -> None:
 
 
 def find_workspace(root: str | os.PathLike[str] | None = None) -> Workspace | None:
-    """The one at `root` if that is given, else the nearest from the current folder upward."""
+    """The workspace at `root` if given, else the nearest from the current folder upward."""
     if root is not None:
         if not Path(root, "tasks").is_dir():
             raise UsageError(f"{root} has no tasks/ folder; make a workspace with `harness init DIR`")

@@ -11,7 +11,7 @@ from harness.workspace.store import Receipt, Store
 
 
 class Sending(NamedTuple):
-    """The same for a receipt, its run and every rejudging of that."""
+    """Identifies one attempt. Its receipt, its run and every rejudged run have the same key."""
 
     task: str
     author: str
@@ -50,7 +50,7 @@ class _Index:
 
 
 class Ledger:
-    """It answers as of its last catching up, which lists the folders and reads only what is new."""
+    """An index of receipts and runs, as of the last `caught_up()`, which reads only new files."""
 
     def __init__(self, store: Store) -> None:
         self._receipts, self._runs = store.receipt_shelf, store.run_shelf
@@ -62,7 +62,7 @@ class Ledger:
         return self._index.runs_seen
 
     def last_sent(self, task: str, name: str) -> Receipt | None:
-        """In older records a name could change hands, so the last to send has it."""
+        """The entry's latest receipt. Its author owns the name, which in older records could change hands."""
         return self._index.last_sent.get((task, name))
 
     def receipt_of(self, sending: Sending) -> Receipt | None:
@@ -77,7 +77,7 @@ class Ledger:
         return in_sent_order(self._index.entries.get((task, name), ()))
 
     def tries(self, task: str, author: str) -> list[datetime]:
-        """When each was sent. One that is still being judged counts."""
+        """When each of the author's attempts was sent. One that is still being judged counts."""
         index, used = self._index, list[datetime]()
         for sending in list(index.sendings.get((task, author), ())):
             runs, receipts = index.runs.get(sending, ()), index.receipts.get(sending, ())
@@ -87,7 +87,7 @@ class Ledger:
 
     def caught_up(self) -> Self:
         with self._lock:
-            # Counted before and after: one that another thread notices meanwhile is not yet in these lists.
+            # Count removals before and after reading: another thread may notice one in between.
             removals = self._receipts.removals + self._runs.removals
             receipts, runs = self._receipts.read(), self._runs.read()
             is_whole = self._removals == self._receipts.removals + self._runs.removals

@@ -48,7 +48,7 @@ class NamedSubmission:
 def resolve_names(
     workspace: Workspace | None, texts: Sequence[str], task_option: str | None, notify: Callable[[str], None]
 ) -> list[NamedSubmission]:
-    """They all belong to one task, so one that is plain settles the others."""
+    """All the names must be of one task, so an unambiguous name settles the task for the rest."""
     store = Store(workspace.root, notify) if workspace else None
     runs = store.runs() if store else []
     parsed = [_parse(text) for text in texts]
@@ -80,7 +80,7 @@ def resolve_names(
 
 
 def entry_named(runs: Sequence[Run], text: str, task: str | None, author: str | None) -> Run:
-    """The last run sent of the one entry meant. `text` is its name on the board, or as it was sent."""
+    """The last-sent run of the entry that `text` names, by its board name or the name it was sent under."""
     *folders, name = Path(text.removesuffix(".py")).parts or ("",)
     entries = {(run.task, run.submission): run for run in in_sent_order(runs)}
     if folders and folders[-1] in {task for task, _ in entries}:

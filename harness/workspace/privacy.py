@@ -10,7 +10,7 @@ _PRIVATE = ("tasks", "submissions", "results", "report", "profiles", SERVER_FOLD
 
 
 def sandbox_for(workspace: Workspace | None, cache: Path) -> Sandbox:
-    """For this workspace and the nearest one. A worker gets its own copy of a task's public files."""
+    """Hide this workspace and the nearest one. A worker gets its own copy of a task's public files."""
     roots = [each.root for each in (workspace, find_workspace()) if each]
     linked_tasks = [task for root in roots for task in root.glob("tasks/*") if task.is_symlink()]
     private = [*linked_tasks, *(root / part for root in roots for part in _PRIVATE), cache]

@@ -13,7 +13,7 @@ from harness.workspace.store import Store
 
 
 def stored_versions(standings: Standings, task: str | None) -> list[Run]:
-    """Late ones too, since a deadline can be moved. A source that was sent often runs once for all."""
+    """One run for each distinct version. Late versions are included, since a deadline can be moved."""
     tasks, eligibility = [task] if task else standings.workspace.task_names(), standings.eligibility()
     versions = {
         (run.task, run.submission, run.person, run.source_hash, why_out): run

@@ -23,7 +23,7 @@ from harness.workspace.folder import NO_WORKSPACE, Workspace, resolve_task
 
 @dataclass(frozen=True)
 class Selection:
-    """A submission and its task, as every way in hands them to the evaluator."""
+    """A submission and its task, as the CLI, the server and the API hand them to the evaluator."""
 
     task: Task
     path: Path | None  # None if it is no file on this machine
@@ -32,7 +32,7 @@ class Selection:
     author: str | None = None
     sent: datetime | None = None
     baseline: OwnBaseline | None = None  # if it is the task's own reference
-    earlier: tuple[Run, ...] = ()  # of an interrupted job, which may stand in for a new run
+    earlier: tuple[Run, ...] = ()  # stored runs of an interrupted `harness score`, which may be reused
 
     def load(self) -> Submission:
         return self.given or load_submission(self.file)
@@ -57,7 +57,7 @@ def select_baseline(task: Task, kind: Baseline) -> Selection | None:
 
 
 def task_for(workspace: Workspace | None, given: Submission, notify: Callable[[str], None]) -> str:
-    """For one that does not lie in submissions/."""
+    """The task's name for a submission outside submissions/: its hint, or else the only task."""
     if workspace is None:
         raise UsageError(f"which task is {given.origin} for? Give --task FOLDER: there is {NO_WORKSPACE}")
     names, hint = workspace.task_names(), None if given.refusal else hinted_task(given.entry.content)
@@ -125,7 +125,7 @@ def submission_at(path: Path) -> Path:
 
 
 def _path_for(given: Path, workspace: Workspace | None, task: Task | None) -> Path:
-    """What is no path may be a name from the board: NAME, or TASK/NAME."""
+    """An argument that is not a path may be a name from the board: NAME, or TASK/NAME."""
     if (
         given.exists()
         or not workspace

@@ -34,7 +34,7 @@ class Standings:
         for name in self.workspace.task_names():
             try:
                 tasks[name] = self.workspace.task(name)
-            except UsageError as error:  # it must not keep the others from being recorded
+            except UsageError as error:  # one broken task must not block the others' records
                 broken.append(error)
         self.broken_tasks = broken
         return tasks
@@ -55,7 +55,7 @@ class Standings:
         return grades(self.store.runs(), self.by_author(self.boards()), self.eligibility(), roster)
 
     def of_task(self, boards: list[Board], task: str | None) -> list[Board]:
-        """All of them if no task is named."""
+        """The task's boards, or all boards if no task is named."""
         chosen = [board for board in boards if task in (None, board.task)]
         if task and not chosen:
             self.workspace.task(task)  # a misspelt name is an error, not an empty board

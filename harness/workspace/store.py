@@ -28,7 +28,7 @@ class _Versioned(msgspec.Struct):
 
 
 class _Event(_Versioned):
-    """Of one entry. With no more than this, it is a withdrawal."""
+    """Something that happened to one entry. A bare `_Event` is a withdrawal."""
 
     task: str
     submission: str
@@ -54,11 +54,11 @@ class Shelf(Generic[Record]):
         self.folder, self._decoder, self._notify = folder, msgspec.json.Decoder(kind), notify
         self._reading = threading.Lock()
         self._records: dict[str, Record] = {}
-        self._unreadable: set[str] = set()  # these are tried again, and named once
+        self._unreadable: set[str] = set()  # retried on each read, but reported only once
         self.removals = 0
 
     def read(self) -> list[Record]:
-        """In the order in which they were found. Until `removals` changes, it only grows at its end."""
+        """The records in the order found. Until `removals` changes, the list only grows at its end."""
         with self._reading:
             present = set(os.listdir(self.folder) if self.folder.is_dir() else ())  # noqa: PTH208
             for name in self._records.keys() - present:
@@ -101,12 +101,12 @@ class Store:
         self.withdrawal_shelf = Shelf(self._results / "withdrawals", _Event, notify)
 
     def lock(self) -> FileLock:
-        """Held around every write. The kernel releases it when its holder dies."""
+        """Held around every write. The OS releases the lock when its holder dies."""
         self.run_shelf.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self._results / ".lock")
 
     def check_writable(self, way_round: str) -> None:
-        """Fail before the GPU's time is spent. It leaves nothing behind."""
+        """Fail before any GPU time is spent. The check leaves no file behind."""
         for folder in filter(Path.is_dir, (self._results.parent, self._results, self.run_shelf.folder)):
             try:
                 tempfile.TemporaryFile(dir=folder).close()
@@ -120,7 +120,7 @@ class Store:
         return self._results / "sources" / source_hash
 
     def stored_sources(self, source_hash: str) -> Sources:
-        """None of them if their folder is missing or was changed."""
+        """Empty if the stored folder is missing or was changed."""
         found = load_submission(self.source_folder(source_hash))
         return found.sources if found.source_hash == source_hash else ()
 

@@ -37,7 +37,7 @@ class GpuMode(Format):
 
     @classmethod
     def of_task_file(cls, spec: TaskFile) -> Self | None:
-        """`config` names their evaluator, so the folder may depend on what that does."""
+        """Only GPU MODE's task.yml has `config`. It names an evaluator that the problem may rely on."""
         return None if spec.config is None else cls()
 
     @classmethod
@@ -62,7 +62,7 @@ class GpuMode(Format):
         return [f'as on GPU MODE, `{name}` arrives as "True" or "False", and both are true' for name in flags]
 
     def case_value(self, value: Any) -> Any:
-        """As their evaluator passes it."""
+        """Convert the value as GPU MODE's evaluator does."""
         if isinstance(value, bool):
             return str(value)
         return tuple(value) if isinstance(value, list) else value

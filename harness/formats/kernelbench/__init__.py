@@ -24,7 +24,7 @@ BASELINE_NAME = "Model (baseline)"
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
 LEAST_STRICT_TOLERANCE = 1e-3  # which leaves room for TF32
 STRICT_SCALES = (3, 0.01, -1)
-LIMIT_S = 180.0  # as in their evaluator
+LIMIT_S = 180.0  # as in KernelBench's evaluator
 _NAMED = re.compile(r"(.+\.py)((?::\w+)*)", re.DOTALL)
 _REFERENCE = """from harness.formats.kernelbench.models import Problem
 PROBLEM = Problem({precision!r})
@@ -35,7 +35,7 @@ generate_input, ref_kernel = PROBLEM.generate_input, PROBLEM.ref_kernel
 @dataclass(frozen=True)
 class KernelBench(Format):
     version_key: str | None = "for_kernelbench"
-    timing: Timing = Timing.CALL  # their evaluator counts the host
+    timing: Timing = Timing.CALL  # KernelBench's evaluator includes host time
     written_for_elsewhere: bool = True
 
     @classmethod

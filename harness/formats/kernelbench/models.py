@@ -1,4 +1,4 @@
-"""A KernelBench problem at work: its model in the judge, and an answer's in the worker."""
+"""Running a KernelBench problem: its Model in the judge, and a submission's ModelNew in the worker."""
 
 import copy
 import importlib
@@ -13,16 +13,16 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.task.task import Kernel
 
-SEED = 42  # as in their evaluator. No weights are copied: an answer must draw them as the problem does
+SEED = 42  # as in KernelBench. Weights are not copied: ModelNew must draw them as Model does
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _NEEDED = ("Model", "get_inputs", "get_init_inputs")
-MOST_COPIED_BYTES = 2**28  # of weights. A larger model's copies share theirs, and so must not change them
+MOST_COPIED_BYTES = 2**28  # of weights. Copies of a larger model share weights, so must not change them
 
 
 class Problem:
     def __init__(self, precision: str) -> None:
         self._dtype = _DTYPES[precision]
-        torch.manual_seed(SEED)  # so that judge and worker agree on what its import draws
+        torch.manual_seed(SEED)  # so that judge and worker draw the same values at import
         self._module = importlib.import_module("problem")
         if missing := [name for name in _NEEDED if not callable(getattr(self._module, name, None))]:
             raise NameError(f"it defines no {missing[0]}; a KernelBench problem has {', '.join(_NEEDED)}")
@@ -36,11 +36,11 @@ class Problem:
                 self._unused_model, self._device = self._built(self._module.Model, device), device
 
     def new_reference(self, device: torch.device | str) -> Kernel:
-        """The model as it was made, with state of its own."""
+        """A fresh copy of the reference model, with its own state."""
         self.build_reference(device := torch.device(device))
         try:
             return _as_kernel(_copied(self._unused_model, device))
-        except Exception:  # it holds a module, a scripted function or a lazy layer. Making it again is slower
+        except Exception:  # deepcopy fails on a Python module, scripted function or lazy layer: rebuild
             with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.device("cpu"):
                 return self.built(self._module.Model, device)
 
@@ -52,11 +52,11 @@ class Problem:
         return self._drawn(scale, seed, device)
 
     def ref_kernel(self, data: tuple[Any, ...]) -> Any:
-        """What a first call would give."""
+        """The output of a fresh model, with no state from earlier calls."""
         return self.new_reference(self._device)(data)
 
     def shared_names(self) -> dict[str, Any]:
-        """Their evaluator runs an answer in the problem's namespace. Here it gets a copy."""
+        """KernelBench runs a submission in the problem's namespace. Here it gets a copy."""
         return {name: value for name, value in vars(self._module).items() if not name.startswith("__")}
 
     def model_class(self, answer: ModuleType, is_the_problem: bool) -> Callable[..., Any]:
@@ -69,7 +69,7 @@ class Problem:
         return _as_kernel(self._built(model_class, torch.device(device)))
 
     def _built(self, model_class: Callable[..., Any], device: torch.device) -> Any:
-        """As theirs: made on the CPU, cast, and left in train mode."""
+        """As in KernelBench: built on the CPU, cast, and left in train mode."""
         torch.empty(0, device=device)  # a build with no GPU in sight stops here, before it draws weights
         torch.manual_seed(SEED)
         arguments = [self._cast(value, device) for value in self._module.get_init_inputs()]
@@ -91,7 +91,7 @@ class Problem:
         return all(bool(each.isfinite().all()) for each in tree_leaves(output) if _is_float(each))
 
     def _cast(self, value: Any, device: torch.device) -> Any:
-        """Every tensor, as theirs does: masks and labels too."""
+        """Cast every tensor, as KernelBench does, even masks and labels."""
         return value.to(device=device, dtype=self._dtype) if isinstance(value, torch.Tensor) else value
 
 
@@ -99,7 +99,7 @@ def _copied(model: torch.nn.Module, device: torch.device) -> torch.nn.Module:
     weights = list(model.parameters())
     if sum(weight.nbytes for weight in weights) > MOST_COPIED_BYTES:
         return copy.deepcopy(model, {id(weight): weight for weight in weights})
-    return copy.deepcopy(model).to(device)  # `to` joins an RNN's weights again
+    return copy.deepcopy(model).to(device)  # `to` flattens an RNN's weights again
 
 
 def _as_kernel(model: Callable[..., Any]) -> Kernel:

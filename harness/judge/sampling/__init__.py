@@ -28,13 +28,13 @@ SAMPLES_AT_ONCE = 4  # between two looks at the intervals
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
-SHORT_US = 40.0  # where its buffers lie moves a kernel's time by about 0.2 µs, which is 0.5% of this
+SHORT_US = 40.0  # buffer addresses move a kernel's time by about 0.2 µs, which is 0.5% of this
 FEWEST_PLACES = 20
 LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
-SLOWEST_TRACE = 1.01  # over the events' reading. Any nearer, and one call's noise would decide
+SLOWEST_TRACE = 1.01  # as a ratio to the events' time. Any nearer 1, and one call's noise would decide
 FEWEST_LEAN_CALLS, MOST_LEAN_CALLS = 4, 32
 DISTURBED_SHARE = 0.25  # of the calls. A desktop's own drawing lands in a few, which the median ignores
-NOISY_FRACTION, NOISY_US = 0.03, 2.0  # between the samples' quartiles, and both must be passed
+NOISY_FRACTION, NOISY_US = 0.03, 2.0  # interquartile range; noisy samples exceed both
 
 _INTRUDED = (
     "other work ran while the judge was staging or copying, so that time is charged too. "
@@ -45,7 +45,7 @@ _INTRUDED = (
 def time_case(
     runners: Sequence[CaseRunner], effort: Effort | None = None, cases_in_score: int = 1
 ) -> list[CaseResult]:
-    """In each round all get the same input, in a new random order. They must have begun the same case."""
+    """Each round calls all runners on one input, in random order. All must have begun the same case."""
     return _Sampling(runners, effort, cases_in_score).run()
 
 
@@ -67,7 +67,7 @@ class _Sampling:
         if self._are_queued_and_short():
             self._choose_traces(by_events)
         meterings = None
-        # Again if a side turns out to wait for the GPU, since its samples must all be of one kind.
+        # Start over if a side turns out to synchronise, since its samples must all be timed one way.
         while meterings != (meterings := [side.metering for side in self._sides]):
             self._take_samples()
             if self._are_queued_and_short():
@@ -81,8 +81,8 @@ class _Sampling:
         return any(side.is_queued for side in self._sides) and self._shortest_us < LONG_US
 
     def _choose_traces(self, by_events: list[Observation]) -> None:
-        """Events read 2 to 3 µs long, but are the truer where tracing slows many launches down."""
-        for _ in range(2):  # the first may have to prepare kernels for tracing
+        """Prefer tracing, as events read 2 to 3 µs long. Keep events if tracing slows the launches."""
+        for _ in range(2):  # the first call may have to prepare kernels for tracing
             for side, events in zip(self._sides, by_events, strict=True):
                 call = side.call(Metering.TRACE if side.is_queued else Metering.WHOLE)
                 trace_us = call.reading.device_us if call else None
@@ -99,7 +99,7 @@ class _Sampling:
         sides, started = self._sides, time.monotonic()
         was_resting = None
         while was_resting != self._rest.has_begun or not self._has_enough(started):
-            if was_resting != (was_resting := self._rest.has_begun):  # the earlier ones were throttled
+            if was_resting != (was_resting := self._rest.has_begun):  # earlier samples were throttled
                 for side in sides:
                     side.metered.clear()
             self._move_if_short(len(sides[0].metered))
@@ -108,7 +108,7 @@ class _Sampling:
             self._disturbances.update(self._device.throttling())
 
     def _has_enough(self, started: float) -> bool:
-        """It turns on the intervals' widths alone, never on which side is ahead."""
+        """Stopping depends on the intervals' widths, never on which side is ahead."""
         effort, calls = self._effort, [side.metered for side in self._sides]
         if (count := len(calls[0])) < effort.fewest_samples or self._waits_for_quiet(calls, started):
             return False
@@ -130,7 +130,7 @@ class _Sampling:
         return time.high_us - time.low_us <= allowed_us
 
     def _take_lean_calls(self) -> None:
-        """Until the judge's own clock has clearly upheld each claim, or has settled above it."""
+        """Make unmetered calls until the judge's clock confirms each worker's time, or a limit is hit."""
         sides, started = self._sides, time.monotonic()
         for count in itertools.count(1):
             self._move_if_short(count - 1)
@@ -147,7 +147,7 @@ class _Sampling:
                 return
 
     def _waits_for_quiet(self, calls: list[list[Observation]], started: float) -> bool:
-        """A disturbance may pass, so that even a brief run outvotes it."""
+        """Keep sampling a disturbed device up to the usual cap, so that clean calls can outnumber it."""
         return any(map(_are_disturbed, calls)) and not self._is_late(started, self._usual_cap_s)
 
     def _is_late(self, started: float, cap_s: float) -> bool:
@@ -155,7 +155,7 @@ class _Sampling:
         return short_of_time or time.monotonic() - started > cap_s
 
     def _move_if_short(self, taken: int) -> None:
-        """New addresses may mean a new graph. A queued call hides its capture, and a whole one does not."""
+        """Move short kernels' buffers. That may recapture a CUDA graph, so whole calls warm up again."""
         are_queued = all(side.is_queued for side in self._sides)
         if self._shortest_us < SHORT_US and (are_queued or taken % SAMPLES_AT_ONCE == 0):
             for side in self._sides:

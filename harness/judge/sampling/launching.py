@@ -1,4 +1,4 @@
-"""Whether a case is limited by the GPU or by launching. The worker's word is taken, as nothing is ranked."""
+"""Whether a case is GPU-bound or launch-bound. Nothing here is ranked, so the worker's times are trusted."""
 
 import statistics
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ COLD_START_US = 200.0  # a process that was just woken takes up to this much lon
 
 class Launching(NamedTuple):
     host_us: float
-    device_us: float | None = None  # only beside a call time
+    device_us: float | None = None  # set only when the ranked time is the whole call's
     limited_by: Literal["device", "launching"] | None = None
 
 

@@ -1,4 +1,4 @@
-"""One submission's calls of one case: how each is timed, and what they come to."""
+"""One submission's calls of one case: how each is timed, and their summary."""
 
 import time
 
@@ -8,7 +8,7 @@ from harness.judge.sampling.rest import Rest
 from harness.judge.timing.summary import Summary, summarise_on_cpu, summarise_on_gpu, summarise_queued
 from harness.judge.timing.window import Observation
 
-MOST_MISSES = 3  # of the gate, in a row. Then the call is not slow to queue: it waits for the GPU
+MOST_MISSES = 3  # calls in a row not queued before the gate opened. Then the kernel must be synchronising
 
 
 class Side:
@@ -27,13 +27,13 @@ class Side:
 
     @property
     def waits(self) -> bool:
-        """Whether it is charged whole calls where device time is ranked."""
+        """Whether the kernel synchronises, and so is charged whole calls though device time is ranked."""
         return self.runner.ranks_device_time and not self.can_queue
 
     def call(self, metering: Metering, poison: bool = False) -> Observation | None:
-        """None if it was to be queued, and had not returned when the gate opened.
+        """None if the call should have been queued, but had not returned when the gate opened.
 
-        Part of its Python was then on the clock, so the call is no sample, and the next gets longer. A
+        Part of its Python was then on the clock, so the call is no sample, and the next gets more time. A
         worker cannot pick its inputs this way, since it must decide before they exist.
         """
         metering = metering if self.can_queue else Metering.WHOLE
@@ -41,7 +41,7 @@ class Side:
         observed = self.runner.call(metering, PATIENCE_S + 2 * self._host_us / 1e6, poison=poison)
         self._rest.after(time.monotonic() - started)
         missed = metering != Metering.WHOLE and not observed.queued
-        if not (missed and self._misses):  # a call that waits takes as long as it is given
+        if not (missed and self._misses):  # a synchronising call uses up any patience, so stop raising it
             self._host_us = observed.reading.host_us
         self._misses = self._misses + 1 if missed else 0
         if self._misses == MOST_MISSES:

@@ -21,13 +21,13 @@ LEAST_MARGIN_US, MARGIN_SHARE, MOST_MARGIN_US = 1.5, 0.05, 2.0
 # What is allowed for a worker's events and signal, where no lean call showed their cost.
 METERING_SHARE, MOST_METERING_US = 0.003, 14.0
 CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over its events
-# A worker that waits is awake for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
-# that time PCIe moves what the GPU's memory does in this, so giving the host part of the work gains nothing.
+# A synchronising worker runs for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
+# that time PCIe moves what GPU memory moves in WAITING_US. Charging that cancels any gain from host work.
 WAITING_US = 30.0
 # How far apart two processes can read one kernel, by each way of timing it. In a trace each launch adds its
-# share, which turns on where that process's code lies in the GPU's memory.
+# share, which depends on where that process's code lies in the GPU's memory.
 LAUNCH_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.12, 0.5, 25.0
-HOST_RESOLUTION_SHARE = 0.2  # Python's speed turns on what its core's other thread is doing
+HOST_RESOLUTION_SHARE = 0.2  # Python's speed depends on the load on its core's other hyperthread
 LEAST_US = 0.001
 
 
@@ -38,16 +38,16 @@ class Summary:
     timed_by: Literal["trace", "events", "judge"]
     judged_us: float  # the median on the judge's clock
     host_us: float
-    intruded: bool  # in half or more of the calls that the judge's reading is of
+    intruded: bool  # other work ran in at least half of the calls behind judged_us
     claimed_us: float | None = None
-    is_upheld: bool = True  # more lean calls are unlikely to raise it
+    is_upheld: bool = True  # more lean calls are unlikely to raise the time
     outlasted_its_timer: bool = False
 
 
 def summarise_queued(
     metered: Sequence[Observation], lean: Sequence[Observation], metering: Metering, calibration: Calibration
 ) -> Summary:
-    """A sample is the worker's claim, but their median is never more than the margin under the judge's."""
+    """Samples are the worker's times, raised if their median is more than the margin under the judge's."""
     claims = claims_of(metered)
     claim_us = statistics.median(claims)
     judged, judged_calls = _judges_readings(metered, lean, metering, calibration)
@@ -87,7 +87,7 @@ def claims_of(metered: Sequence[Observation]) -> list[float]:
 
 
 def summarise_on_gpu(calls: Sequence[Observation], calibration: Calibration, waits: bool) -> Summary:
-    """Of whole calls. One that `waits` is charged them where device time is ranked."""
+    """Summarise whole calls. `waits` marks a kernel that synchronises where device time is ranked."""
     judged = [us + WAITING_US * waits for us in _judged_us(calls, Metering.WHOLE, calibration)]
     time, host_us = median_estimate(samples := _rounded(judged)), _host_us(calls)
     resolution_us = WAKING_RESOLUTION_US
@@ -109,7 +109,7 @@ def summarise_on_cpu(calls: Sequence[Observation], calibration: Calibration) -> 
 
 
 def byte_floor_us(least_bytes: int | None, cache_bytes: int, peak_bytes_per_s: float | None) -> float:
-    """No kernel is faster. A cache's worth of its writes may not have reached memory when it ends."""
+    """The least time to move the case's bytes, less a cache's worth that may not have reached memory."""
     if not least_bytes or not peak_bytes_per_s:
         return 0.0
     return 1e6 * max(least_bytes - cache_bytes, 0) / peak_bytes_per_s
@@ -129,7 +129,7 @@ def _judges_readings(
 
 
 def _raised_to(claims: Sequence[float], floors: Sequence[float]) -> tuple[float, ...]:
-    """Each claim is held to the floor of the same rank, as the two come from different calls."""
+    """Raise each claim to the floor at the same quantile, as the two may come from different calls."""
     floors, samples = sorted(floors), list(claims)
     for rank, place in enumerate(sorted(range(len(claims)), key=claims.__getitem__)):
         at = min(max((rank + 0.5) / len(claims) * len(floors) - 0.5, 0), len(floors) - 1)

@@ -31,7 +31,7 @@ class Observation:
     open_us: float  # on the judge's clock
     whole_us: float  # from before the inputs were staged until the outputs were copied
     reading: Reading
-    queued: bool  # it had returned before the gate opened
+    queued: bool  # the call returned before the gate opened
     intruded: bool  # something ran outside the window while the inputs or outputs were there
 
 
@@ -49,7 +49,7 @@ def observe_call(
     """`prepare` gives the copies that stage the inputs. Returns the judge's own copy of the output too.
 
     The gate stays shut for up to `patience_s` while the worker queues the call.
-    The copies in `written` are made along with it, so that those buffers cannot be finished off the clock.
+    The copies in `written` are made with the output's, so those buffers cannot be finished off the clock.
     """
     clock, gate = device.clock, Gate(arena, call.ticket)
     eagerly_s = EAGER_S if clock.can_queue else 0.0  # on the CPU, the worker may need the judge's core
