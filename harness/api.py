@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict, Unpack
 
 from harness.core.errors import Failure, UsageError
 from harness.core.machine import check_device_option
@@ -42,6 +42,19 @@ __all__ = [
 
 ModeName = Literal["ranked", "test"] | Mode
 TimingName = Literal["device", "call"] | Timing
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that every way to evaluate takes. Each is as the flag of that name in `harness eval`."""
+
+    mode: ModeName
+    case: int | None
+    seed: int | None
+    timeout: float | None
+    build_timeout: float | None
+    from_case: int | None
+    save: PathText | None
+    timing: TimingName | None
 
 
 class Evaluator:
@@ -82,28 +95,11 @@ class Evaluator:
         task: PathText | None = None,
         name: str | None = None,
         author: str | None = None,
-        mode: ModeName = "ranked",
-        case: int | None = None,
-        seed: int | None = None,
-        timeout: float | None = None,
-        build_timeout: float | None = None,
         record: bool = True,
-        from_case: int | None = None,
-        save: PathText | None = None,
-        timing: TimingName | None = None,
+        **options: Unpack[RunOptions],
     ) -> Run:
-        (run,) = self.evaluate_many(
-            [Candidate(source=source, path=path, task=task, name=name, author=author)],
-            mode=mode,
-            case=case,
-            seed=seed,
-            timeout=timeout,
-            build_timeout=build_timeout,
-            record=record,
-            from_case=from_case,
-            save=save,
-            timing=timing,
-        )
+        candidate = Candidate(source=source, path=path, task=task, name=name, author=author)
+        (run,) = self.evaluate_many([candidate], record=record, **options)
         return run
 
     def evaluate_many(
@@ -111,27 +107,18 @@ class Evaluator:
         candidates: Iterable[CandidateLike],
         *,
         task: PathText | None = None,
-        mode: ModeName = "ranked",
-        case: int | None = None,
-        seed: int | None = None,
-        timeout: float | None = None,
-        build_timeout: float | None = None,
         record: bool = True,
-        from_case: int | None = None,
-        save: PathText | None = None,
-        timing: TimingName | None = None,
+        **options: Unpack[RunOptions],
     ) -> Generator[Run, None, None]:
         """Yield each run as it finishes. Candidates are read a few at a time, so any number will do."""
         if isinstance(candidates, str | bytes | Mapping) or not isinstance(candidates, Iterable):
             raise wrong_type("candidates", "a list or another iterable of them", candidates)
         check_arguments(task=task, record=record)
-        options = _options(
-            mode, case, seed, timeout, build_timeout, from_case, save_folder(save, self._ray), timing
-        )
+        checked = _options(self._ray, **options)
 
         def runs() -> Generator[Run, None, None]:
             selections = select_candidates(self._workspace, candidates, task, self._listener.notify)
-            placed = self._evaluator.evaluate(selections, options, Keeping(record), self._listener)
+            placed = self._evaluator.evaluate(selections, checked, Keeping(record), self._listener)
             with closing(placed):
                 yield from (run for _, run in placed)
 
@@ -151,21 +138,14 @@ def evaluate(
     *paths: PathText,
     task: PathText | None = None,
     workspace: PathText | None = None,
-    mode: ModeName = "ranked",
     device: str = "auto",
-    case: int | None = None,
-    seed: int | None = None,
-    timeout: float | None = None,
-    build_timeout: float | None = None,
     author: str | None = None,
     record: bool = True,
     rerun: bool = False,
     ray: str | None = None,
     listener: Listener | None = None,
     baseline: Literal["eager", "compile"] | Baseline | None = None,
-    from_case: int | None = None,
-    save: PathText | None = None,
-    timing: TimingName | None = None,
+    **options: Unpack[RunOptions],
 ) -> list[Run]:
     """`harness eval`: a run for each submission, in the order of the paths, and last the baseline's."""
     check_arguments(task=task, workspace=workspace, device=device, author=author)
@@ -176,16 +156,17 @@ def evaluate(
         check_argument("path", path)
     check_device_option(device, on_cluster=ray is not None)
     listener, home = listener or Listener(), find_workspace(workspace)
-    options = _options(mode, case, seed, timeout, build_timeout, from_case, save_folder(save, ray), timing)
-    keeping = Keeping(record, pass_over_unchanged=not (rerun or save) and (ray is not None or not paths))
+    checked = _options(ray, **options)
+    again = rerun or checked.save_to
+    keeping = Keeping(record, pass_over_unchanged=not again and (ray is not None or not paths))
     found = select(home, list(map(Path, paths)), _text(task), listener.notify)
-    if own := baseline and options.ranks and select_baseline(found[0].task, Baseline(baseline)):
+    if own := baseline and checked.ranks and select_baseline(found[0].task, Baseline(baseline)):
         found.append(own)
     elif baseline == Baseline.COMPILE:
         raise UsageError("--baseline compile is for a ranked run on a KernelBench problem; drop it")
     selections = [replace(selection, author=author) for selection in found]
     with evaluator.Evaluator(home, listener.notify, device, ray) as judging:
-        return judging.evaluate_all(selections, options, keeping, listener)
+        return judging.evaluate_all(selections, checked, keeping, listener)
 
 
 def compare(
@@ -224,34 +205,27 @@ def _compare(
     check_arguments(task=task)
     for submission in submissions:
         check_argument("submission", submission)
-    options = _options("ranked", case, None, None, None, timing=timing)
+    options = _options(None, case=case, timing=timing)
     names = [os.fspath(each) for each in submissions]
     return judging.compare(
         resolve_names(judging.workspace, names, _text(task), listener.notify), options, listener
     )
 
 
-def _options(
-    mode: ModeName,
-    case: int | None,
-    seed: int | None,
-    timeout: float | None,
-    build_timeout: float | None,
-    from_case: int | None = None,
-    save_to: Path | None = None,
-    timing: TimingName | None = None,
-) -> Options:
-    check_arguments(mode=mode, case=case, seed=seed, timeout=timeout, build_timeout=build_timeout)
-    check_arguments(from_case=from_case)
+def _options(ray: str | None, /, **given: Unpack[RunOptions]) -> Options:
+    if unknown := [name for name in given if name not in RunOptions.__annotations__]:
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    mode, timing = given.pop("mode", Mode.RANKED), given.pop("timing", None)
+    check_arguments(mode=mode, **given)
     if mode not in tuple(Mode):
         raise UsageError(f"mode: expected ranked or test, got {mode!r}")
     if timing not in (None, *Timing):
         raise UsageError(f"timing: expected device or call, got {timing!r}")
     # NumPy's numbers become Python's, which a record can hold.
-    case, seed, from_case = (None if number is None else int(number) for number in (case, seed, from_case))
-    return Options(
-        Mode(mode), case, seed, timeout, build_timeout, from_case, save_to, Timing(timing) if timing else None
-    )
+    numbers = given.get("case"), given.get("seed"), given.get("from_case")
+    case, seed, from_case = (None if number is None else int(number) for number in numbers)
+    limits, save_to = (given.get("timeout"), given.get("build_timeout")), save_folder(given.get("save"), ray)
+    return Options(Mode(mode), case, seed, *limits, from_case, save_to, Timing(timing) if timing else None)
 
 
 def _text(path: PathText | None) -> str | None:

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import redirect_stdout
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +24,7 @@ from harness.core.sources import shown_path
 from harness.evaluator.evaluator import Evaluator
 from harness.judge.request import Options
 from harness.scoring.judging import Scoring
-from harness.scoring.run_folder import find_problems, generated_precision
+from harness.scoring.run_folder import Precision, find_problems, generated_precision
 from harness.scoring.their_files import write_their_files
 from harness.task.task import Baseline
 from harness.views.scores import print_score, score_json
@@ -33,12 +32,6 @@ from harness.views.tables import say
 from harness.workspace.store import Store
 
 app = typer.Typer()
-
-
-class Precision(StrEnum):
-    FP32 = "fp32"
-    FP16 = "fp16"
-    BF16 = "bf16"
 
 
 @app.command()
@@ -88,18 +81,8 @@ def score(
         write_their_files(folder, results, notify, is_the_runs_own=folder.samefile(run_folder))
         write_whole(folder / "score.html", score_page(run_folder, results, setting).encode())
     if as_json:
-        print(
-            score_json(
-                results,
-                {
-                    "precision": precision,
-                    "baseline": baseline,
-                    "strict": strict,
-                    "devices": cards,
-                    "timing": timing or Timing.CALL,
-                },
-            )
-        )
+        facts = {"precision": precision, "baseline": baseline, "strict": strict, "devices": cards}
+        print(score_json(results, facts | {"timing": timing or Timing.CALL}))
     else:
         print_score(out, results, setting)
     say(err, f"Wrote {shown_path(folder / 'score.html')}, and files in KernelBench's format beside it.")

@@ -14,8 +14,7 @@ from harness.core.sources import content_hash
 from harness.core.text import count, first_line
 from harness.engine.local import LocalBackend
 from harness.engine.tickets import POLL_S, Batch, JudgeLost, Observer
-from harness.judge.messages import Job
-from harness.judge.request import RunRequest
+from harness.judge.messages import AnyJob
 
 CONNECT_S = 5.0  # Ray itself tries a dead address for many minutes, in silence
 
@@ -48,14 +47,8 @@ class RayBackend:
         self._slots += max(more, 0)
         return [RaySlot(lambda: self._actors.remote(self._device)) for _ in range(more)]
 
-    def will_run(self, job: Job) -> list[RunRequest]:
-        return []
-
-    def needs_building(self, request: RunRequest, backlog: int) -> bool:
-        return False
-
-    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
-        """Nothing is built ahead."""
+    def local_slots(self) -> tuple[()]:
+        return ()
 
     def close(self) -> None:
         import ray
@@ -84,7 +77,7 @@ class RaySlot:
             while not is_closed() and not ray.wait([placed], timeout=POLL_S)[0]:
                 pass
 
-    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         import ray
 
         try:
@@ -122,11 +115,11 @@ class NodeJudge:
     def __init__(self, device: str) -> None:
         self._backend = cache(lambda: LocalBackend(device, stays_warm=True, for_many=True, on_cluster=True))
 
-    def run(self, job: Job, callers_code: str) -> object:
+    def run(self, job: AnyJob, callers_code: str) -> object:
         if callers_code != _code_hash():
             raise UsageError(f"the node {os.uname().nodename} has other code than the caller")
         try:
-            return self._backend().slots()[0].run(job, Batch(), more_to_come=False)
+            return self._backend().local_slots()[0].run(job, Batch(), more_to_come=False)
         except Failure as failure:  # of a side in a comparison
             return failure
 

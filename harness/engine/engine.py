@@ -3,17 +3,18 @@
 import itertools
 import queue
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, Self
+from typing import Protocol, cast
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine, check_device_option
 from harness.core.model import Run
 from harness.engine.local import LocalBackend
-from harness.engine.tickets import Backend, Batch, Cancelled, Finished, JudgeLost, Observer, Slot, Ticket
-from harness.judge.messages import Job, Notice, Progress
+from harness.engine.local_slot import LocalSlot
+from harness.engine.tickets import Batch, Cancelled, Finished, JudgeLost, Observer, Slot, Ticket
+from harness.judge.messages import Answer, Job, Notice, Progress
 from harness.judge.request import RunRequest
 from harness.workspace.folder import Workspace
 
@@ -21,6 +22,25 @@ LEAST_WINDOW = 32  # how many of one caller's jobs may be in flight at once
 MOST_LOSSES = 3
 SILENCE_S = 10.0
 CLOSED = "this evaluator is closed; make a new one"
+
+
+class Backend(Protocol):
+    builds_at_once: int
+
+    def introduce(self, listener: Observer) -> None:
+        """Wait until the back end is up, and tell the listener its devices."""
+
+    def device_names(self) -> list[str]:
+        """One name for each job that can be judged at once."""
+
+    def new_slots(self, wanted: int) -> Sequence[Slot]:
+        """Slots not handed out before, to bring the total towards `wanted`."""
+
+    def local_slots(self) -> Sequence[LocalSlot]:
+        """None on a cluster, where only a node can tell what is unchanged, and builds in its own turn."""
+
+    def close(self) -> None:
+        """Shut down. Calls that are waiting on the back end then fail."""
 
 
 class Engine:
@@ -46,12 +66,6 @@ class Engine:
         self._unanswered = 0
         self._closed = False
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def start(self, for_many: bool = False) -> Backend:
         with self._changed:
             if self._closed:
@@ -75,13 +89,12 @@ class Engine:
 
     def standing_run(self, request: RunRequest) -> Run | None:
         """A stored run that can be reused for the request. None on a cluster, where only a node can tell."""
-        backend = self.start()
-        slots = backend.slots() if isinstance(backend, LocalBackend) and request.earlier else []
+        slots = self.start().local_slots() if request.earlier else []
         return next(filter(None, (slot.setup.standing_run(request) for slot in slots)), None)
 
     def run(
-        self, jobs: Iterable[Job], listener: Observer, turn: int = 0
-    ) -> Generator[tuple[int, Any], None, None]:
+        self, jobs: Iterable[Job[Answer]], listener: Observer, turn: int = 0
+    ) -> Generator[tuple[int, Answer], None, None]:
         """Yield (index, answer) as each job finishes. `jobs` is read lazily."""
         batch, jobs = Batch(turn), iter(jobs)
         if not (ahead := list(itertools.islice(jobs, 2))):
@@ -104,7 +117,7 @@ class Engine:
                 self._count(-1)
                 if isinstance(finished.answer, Exception):
                     raise UsageError(CLOSED) if self._closed else finished.answer
-                yield finished.place, finished.answer
+                yield finished.place, cast(Answer, finished.answer)
         finally:
             batch.cancel()
             with self._changed:
@@ -131,12 +144,15 @@ class Engine:
             self._unanswered += change
 
     def _due_to_build(self, backend: Backend, ticket: Ticket, alone: bool) -> list[RunRequest]:
-        ticket.batch.to_judge[ticket.place] = len(requests := backend.will_run(ticket.job))
+        """For the first device. Cards of another model build in their own turn."""
+        if not (slots := backend.local_slots()):
+            return []
+        ticket.batch.to_judge[ticket.place] = len(requests := slots[0].will_run(ticket.job))
         with self._changed:
             backlog = sum(sum(batch.to_judge.copy().values()) for batch in self._batches)
         if alone and backlog == 1:  # a lone job gains nothing from a prebuild, which imports it twice
             return []
-        return [request for request in requests if backend.needs_building(request, backlog)]
+        return [request for request in requests if slots[0].builder.needs_building(request, backlog)]
 
     def _submit(self, backend: Backend, ticket: Ticket, alone: bool) -> None:
         ahead = self._due_to_build(backend, ticket, alone)
@@ -155,7 +171,7 @@ class Engine:
     def _build(self, backend: Backend, ticket: Ticket, requests: list[RunRequest]) -> None:
         try:
             with suppress(UsageError, OSError):  # the job will hit the same error when it runs, and report it
-                backend.build(requests, ticket.batch)
+                backend.local_slots()[0].builder.build(requests, ticket.batch)
             self._enqueue(ticket)
         except Exception as error:
             ticket.finish(error)
@@ -194,17 +210,13 @@ class Engine:
             ticket.finish(error)
 
 
-def _turn(ticket: Ticket) -> int:
-    return ticket.batch.turn
-
-
 def _share_a_task(one: Ticket, other: Ticket) -> bool:
     return one.job.task.version == other.job.task.version
 
 
 def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:
     """Lowest `turn` first, then by arrival. Within a batch, prefer the last task, to reuse its judge."""
-    first = min(waiting, key=_turn)
+    first = min(waiting, key=lambda ticket: ticket.batch.turn)
     own = (ticket for ticket in waiting if ticket.batch is first.batch)
     return next((ticket for ticket in own if last and _share_a_task(ticket, last)), first)
 

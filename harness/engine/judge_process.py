@@ -1,7 +1,6 @@
 """The engine's handle on a judge process. Task code can crash or hang the judge, but not the caller."""
 
 import contextlib
-import os
 import signal
 import socket
 import tempfile
@@ -16,13 +15,11 @@ from harness.core.tracebacks import Place, describe_exit, locate_in_dump
 from harness.engine.builds import Builder
 from harness.engine.nurseries import STDERR
 from harness.engine.tickets import POLL_S, Batch
-from harness.judge.messages import Job, Progress, Settings
+from harness.judge.messages import AnyJob, Progress, Settings
 from harness.judge.task_status import TaskCall, read_call, read_dump
-from harness.judge.worker_process import SHOW_STACK_WAIT_S
 from harness.sandbox.environment import judge_environment
 from harness.sandbox.keeper import Program
 from harness.task.task import Task
-from harness.worker.protocol import SHOW_STACK_SIGNAL
 
 
 class JudgeDied(Exception):
@@ -70,7 +67,7 @@ class JudgeProcess:
         ours = self._task or task
         return (ours.version, ours.origin) == (task.version, task.origin) and not self._child.has_ended()
 
-    def ask(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def ask(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         self._task, limit_s = job.task, job.options.task_call_s(job.task)
         with contextlib.suppress(EOFError, ConnectionError):
             self._channel.send((job, more_to_come))
@@ -86,20 +83,18 @@ class JudgeProcess:
                     raise self._overdue(job, call, limit_s)
         raise self._crashed(job)
 
-    def _overdue(self, job: Job, call: TaskCall, limit_s: float) -> JudgeDied:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self._child.pid, SHOW_STACK_SIGNAL)
-        time.sleep(SHOW_STACK_WAIT_S)
+    def _overdue(self, job: AnyJob, call: TaskCall, limit_s: float) -> JudgeDied:
+        self._child.ask_for_stack()
         problem = f"still running after {limit_s:g} s; look for an endless loop, or raise --timeout"
         return JudgeDied(self._failure(job, call, problem), in_doubt=False)
 
-    def _crashed(self, job: Job) -> JudgeDied:
+    def _crashed(self, job: AnyJob) -> JudgeDied:
         code, call = self._child.exit_code(), read_call(self._status)
         problem = f"its process {'ended' if code is None else describe_exit(code)}"
         from_outside = code in (None, -signal.SIGKILL, -signal.SIGTERM)
         return JudgeDied(self._failure(job, call, problem), in_doubt=from_outside or call is None)
 
-    def _failure(self, job: Job, call: TaskCall | None, problem: str) -> Failure:
+    def _failure(self, job: AnyJob, call: TaskCall | None, problem: str) -> Failure:
         task = job.task
         place = locate_in_dump(read_dump(self._status), origins_in(self._task_folder, task.sources))
         place = place or Place(task.reference_origin)

@@ -10,9 +10,7 @@ from harness.engine.builds import Builder
 from harness.engine.local_slot import LocalSlot
 from harness.engine.nurseries import Nurseries
 from harness.engine.reuse import software_hash
-from harness.engine.tickets import Batch, Observer
-from harness.judge.messages import Job
-from harness.judge.request import RunRequest
+from harness.engine.tickets import Observer
 from harness.sandbox.builds import open_cache
 from harness.workspace.folder import Workspace
 from harness.workspace.privacy import sandbox_for
@@ -46,7 +44,7 @@ class LocalBackend:
             self._surveyed[device_option] = self._nurseries.survey(device_option)
         return self._surveyed[device_option]
 
-    def slots(self) -> list[LocalSlot]:
+    def local_slots(self) -> list[LocalSlot]:
         """The first call waits for torch's import."""
         with self._surveying:
             if not self._slots:
@@ -65,23 +63,14 @@ class LocalBackend:
             return self._slots
 
     def introduce(self, listener: Observer) -> None:
-        listener.started([slot.device.info for slot in self.slots()])
+        listener.started([slot.device.info for slot in self.local_slots()])
 
     def device_names(self) -> list[str]:
-        return [slot.device.info.name for slot in self.slots()]
+        return [slot.device.info.name for slot in self.local_slots()]
 
     def new_slots(self, wanted: int) -> Sequence[LocalSlot]:
         given, self._slots_given = self._slots_given, True
-        return [] if given else self.slots()
-
-    def will_run(self, job: Job) -> list[RunRequest]:
-        return self.slots()[0].will_run(job)  # other GPU models build when they run the job
-
-    def needs_building(self, request: RunRequest, backlog: int) -> bool:
-        return self.slots()[0].builder.needs_building(request, backlog)
-
-    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None:
-        self.slots()[0].builder.build(requests, batch)
+        return [] if given else self.local_slots()
 
     def close(self) -> None:
         self._nurseries.close()

@@ -12,7 +12,7 @@ from harness.engine.judge_process import JudgeDied, JudgeProcess
 from harness.engine.record import make_record
 from harness.engine.reuse import Setup
 from harness.engine.tickets import POLL_S, Batch
-from harness.judge.messages import CaseReport, CheckCase, Evaluate, Job, Outcome
+from harness.judge.messages import AnyJob, CaseReport, CheckCase, Evaluate, Outcome
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import full_cache, prune_cache
 from harness.sandbox.claims import take_turn
@@ -30,7 +30,7 @@ class LocalSlot:
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None:
         """Nothing to wait for: the judge starts under the device's lock, or it would disturb timings."""
 
-    def will_run(self, job: Job) -> list[RunRequest]:
+    def will_run(self, job: AnyJob) -> list[RunRequest]:
         """The job's requests, except those that have a reusable run or cannot run here."""
         due = []
         for request in job.requests:
@@ -39,7 +39,7 @@ class LocalSlot:
                 due += [] if self.setup.standing_run(request) else [request]
         return due
 
-    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         # Called only to refuse a wrong --case.
         job.options.select(job.task, self.device.info.kind, with_hidden=isinstance(job, Evaluate))
         if isinstance(job, Evaluate) and (standing := self.setup.standing_run(job.request)):
@@ -71,7 +71,7 @@ class LocalSlot:
         self.builder.sandbox.check_meets(request.options.sandbox)
         check_can_run(request.submission, self.device.info, self._libraries)
 
-    def _in_turn(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def _in_turn(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         has_own_core = self._on_cluster and self.device.info.kind == "cpu"
         with nullcontext() if has_own_core else take_turn(self.device, batch.notify, batch.pause):
             try:
@@ -81,7 +81,7 @@ class LocalSlot:
                     raise
                 raise full_cache(self.builder.cache) from None
 
-    def _ask_twice(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def _ask_twice(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         """If the judge dies, retry once with a new one, unless the task clearly caused the death."""
         try:
             try:
@@ -94,7 +94,7 @@ class LocalSlot:
         except JudgeDied as death:
             raise death.failure from None
 
-    def _ask(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def _ask(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         if not (self._judge and self._judge.can_judge(job.task)):
             self.close()
             self._judge = JudgeProcess(self.builder)

@@ -1,4 +1,4 @@
-"""A job on its way to a judge, and what a back end must offer to carry it there."""
+"""A job on its way to a judge, and the slot that carries it there."""
 
 import queue
 import threading
@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from harness.core.model import DeviceInfo
-from harness.judge.messages import Job, Notice, Progress
-from harness.judge.request import RunRequest
+from harness.judge.messages import AnyJob, Notice, Progress
 
 POLL_S = 0.1
 
@@ -60,7 +59,7 @@ class Batch:
 
 @dataclass(eq=False)
 class Ticket:
-    job: Job
+    job: AnyJob
     batch: Batch
     place: int
     losses: int = 0
@@ -75,30 +74,7 @@ class Slot(Protocol):
 
     def wait_until_ready(self, is_closed: Callable[[], bool]) -> None: ...
 
-    def run(self, job: Job, batch: Batch, more_to_come: bool) -> object:
+    def run(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
         """`more_to_come` says that another job of the same task is in the queue."""
 
     def close(self) -> None: ...
-
-
-class Backend(Protocol):
-    builds_at_once: int
-
-    def introduce(self, listener: Observer) -> None:
-        """Wait until the back end is up, and tell the listener its devices."""
-
-    def device_names(self) -> list[str]:
-        """One name for each job that can be judged at once."""
-
-    def new_slots(self, wanted: int) -> Sequence[Slot]:
-        """Slots not handed out before, to bring the total towards `wanted`."""
-
-    def will_run(self, job: Job) -> list[RunRequest]:
-        """The job's requests that are known to need a device. Only these are built ahead."""
-
-    def needs_building(self, request: RunRequest, backlog: int) -> bool: ...
-
-    def build(self, requests: Sequence[RunRequest], batch: Batch) -> None: ...
-
-    def close(self) -> None:
-        """Shut down. Calls that are waiting on the back end then fail."""

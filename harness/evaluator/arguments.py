@@ -66,7 +66,6 @@ def check_argument(name: str, value: object) -> None:
 
 def save_folder(save: PathText | None, ray: str | None) -> Path | None:
     """Create the --save folder now, so that a wrong path fails before any run."""
-    check_arguments(save=save)
     if save is None:
         return None
     if ray is not None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from harness.core.errors import UsageError
 from harness.core.machine import Machine
@@ -15,17 +15,8 @@ from harness.engine.nurseries import Nurseries
 from harness.evaluator.comparison import MOST_SIDES, compare_stored
 from harness.evaluator.events import Listener
 from harness.evaluator.leaderboard import LeaderboardWriter
-from harness.judge.messages import (
-    CaseReport,
-    CheckCase,
-    Compare,
-    Describe,
-    Description,
-    Evaluate,
-    Job,
-    Race,
-    Turns,
-)
+from harness.judge import messages
+from harness.judge.messages import Answer, CaseReport, Description, Job, Turns
 from harness.judge.request import Options, RunRequest
 from harness.ranking.ratios import Comparison
 from harness.sandbox.builds import open_cache
@@ -131,7 +122,7 @@ class Evaluator:
         self, prepared: Iterable[Prepared], listener: Listener, turn: int = 0
     ) -> Generator[tuple[int, Run], None, None]:
         """Yield (index, run) as each finishes. Callers with a lower `turn` are served first."""
-        return self._engine.run((Evaluate(each.request) for each in prepared), listener, turn)
+        return self._engine.run((messages.Evaluate.of(each.request) for each in prepared), listener, turn)
 
     def append(self, prepared: Prepared, run: Run, listener: Listener) -> Run:
         """Store the run and return it, renamed if another author owns the submission's name."""
@@ -207,19 +198,19 @@ class Evaluator:
         machine = self.machine() if self._engine.device == "auto" else None
         if machine and machine.devices[0].info.kind == "cpu":
             return compare_stored(sides, requests, listener)
-        return cast(list[Comparison], self._only_answer(Compare(requests), listener))
+        return self._only_answer(messages.Compare.of(*requests), listener)
 
     def race(self, sides: Sequence[Selection], options: Options, listener: Listener) -> Turns:
         """Time the sides interleaved. One side's failure is returned, and any other is raised."""
-        return cast(Turns, self._only_answer(Race(self._requests(sides, options)), listener))
+        return self._only_answer(messages.Race.of(*self._requests(sides, options)), listener)
 
     def check_cases(
         self, task: Task, cases: Sequence[Case], listener: Listener
     ) -> Iterator[tuple[int, CaseReport]]:
-        return self._engine.run((CheckCase(task, case) for case in cases), listener)
+        return self._engine.run((messages.CheckCase(task, Options(), case=case) for case in cases), listener)
 
     def describe(self, task: Task, options: Options, listener: Listener) -> Description:
-        return cast(Description, self._only_answer(Describe(task, options), listener))
+        return self._only_answer(messages.Describe(task, options), listener)
 
     @contextmanager
     def probing(self, selection: Selection, options: Options) -> Iterator["Session"]:
@@ -232,7 +223,7 @@ class Evaluator:
             with open_session(root, sandbox, machine, request, self._notify) as session:
                 yield session
 
-    def _only_answer(self, job: Job, listener: Listener) -> object:
+    def _only_answer(self, job: Job[Answer], listener: Listener) -> Answer:
         ((_, answer),) = self._engine.run([job], listener)
         return answer
 

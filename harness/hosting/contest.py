@@ -62,7 +62,7 @@ class Contest:
                 self.uploads,
                 self.queue,
                 least_level,
-                self._on_record,
+                lambda: self.publisher.look(),
             )
             self.publisher: Publisher = Publisher(standings, templates, on_edit=self.dispatcher.release_all)
             self.outcomes = Outcomes(standings, self.uploads, self.queue, self.dispatcher, self.publisher)
@@ -131,12 +131,8 @@ class Contest:
         version = self.standings.workspace.task(task).version
 
         def is_due(run: Run) -> bool:
-            return (
-                everything
-                or run.task_version != version
-                or run.device.method in OLDER_METHODS
-                or not run.counts
-            )
+            is_stale = run.task_version != version or run.device.method in OLDER_METHODS
+            return everything or is_stale or not run.counts
 
         queued = self.queue.add_rejudgings(
             run.id for run in stored_versions(self.standings, task) if is_due(run)
@@ -151,6 +147,3 @@ class Contest:
         self.standings.withdraw(task, name)
         self.publisher.refresh(anyway=True)
         return runs[-1]
-
-    def _on_record(self) -> None:
-        self.publisher.look()

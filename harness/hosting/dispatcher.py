@@ -14,7 +14,7 @@ from harness.core.text import first_line, printable
 from harness.evaluator.evaluator import UNRECORDED, Evaluator, Keeping, Prepared
 from harness.evaluator.events import Listener
 from harness.hosting.database import Database
-from harness.hosting.queue import LONGEST_HOLD, Job, Queue
+from harness.hosting.queue import LONGEST_HOLD, Queue, QueuedJob
 from harness.hosting.refusals import CannotStore
 from harness.hosting.uploads import Upload, UploadMode, Uploads
 from harness.hosting.users import Users
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class _Flight(Listener):
     """A job that has been handed to the evaluator."""
 
-    job: Job
+    job: QueuedJob
     step: str = ""
 
     def progress(self, submission: str, step: str) -> None:
@@ -77,7 +77,7 @@ class Dispatcher:
             self.queue.release(datetime.now(UTC) + LONGEST_HOLD)
         self.look()
 
-    def step_of(self, job: Job) -> str:
+    def step_of(self, job: QueuedJob) -> str:
         """The job's current step. Empty until its build or its run has begun."""
         return flight.step if (flight := self._flights.get(job.id)) else ""
 
@@ -124,7 +124,7 @@ class Dispatcher:
             prepared = error
         threading.Thread(target=self._fly, args=(flight, prepared), daemon=True).start()
 
-    def _prepare(self, job: Job) -> Prepared | Run | None:
+    def _prepare(self, job: QueuedJob) -> Prepared | Run | None:
         """Returns the stored run if a crash came just after recording it, and None if nothing is to run."""
         options = self.evaluator.under_rules(Options())
         if not options.sandbox.level.reaches(self.least_level):
@@ -190,7 +190,7 @@ class Dispatcher:
                 log.warning("%s/%s needs rejudging: %s", run.task, run.submission, first_line(run.message))
         return run
 
-    def _hold(self, job: Job, error: Exception) -> None:
+    def _hold(self, job: QueuedJob, error: Exception) -> None:
         """Hold the job for a later retry. Errors that get here are never the submission's fault."""
         if self._stopping.is_set():
             return

@@ -1,13 +1,16 @@
 """The public pages and boards, as the workspace was at one moment. They are the same for every reader."""
 
+import io
 import itertools
 import threading
+import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 
 import msgspec
+import yaml
 from jinja2 import BaseLoader
 
 from harness.core.errors import UsageError
@@ -15,7 +18,7 @@ from harness.hosting.intake import task_named
 from harness.ranking.boards import Board
 from harness.report import names
 from harness.report.site import Site
-from harness.task.handout import handout_zip
+from harness.task.schema import TASK_FILE
 from harness.task.starters import starter_source
 from harness.task.task import Task
 from harness.views.documents import board_bytes
@@ -98,3 +101,16 @@ class Edition:
             replace(each, run=msgspec.structs.replace(each.run, source_hash="")) for each in board.entries
         )
         return replace(board, entries=tuple(entries))
+
+
+def handout_zip(task: Task) -> bytes:
+    """A zip that unpacks to tasks/NAME, with the files that any worker can read and no hidden tests."""
+    sources = [source for source in task.sources if source.name != TASK_FILE]
+    spec = {key: value for key, value in msgspec.to_builtins(task.public().spec).items() if value is not None}
+    spec["files"] = [{"name": source.name, "source": source.name} for source in sources]
+    spec.pop("seed", None)  # GPU MODE's, which an organiser may hold secret
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"tasks/{task.name}/{TASK_FILE}", yaml.safe_dump(spec, sort_keys=False))
+        for source in sources:
+            archive.writestr(f"tasks/{task.name}/{source.name}", source.content)
+    return packed.getvalue()

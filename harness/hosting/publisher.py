@@ -71,10 +71,8 @@ class Publisher:
                 return False
             try:
                 self._standings.entries.ledger.caught_up()
-                self.latest, self.problem = (
-                    Edition(self._standings, self._templates, self.latest.asked_for),
-                    "",
-                )
+                self.latest = Edition(self._standings, self._templates, self.latest.asked_for)
+                self.problem = ""
             except (UsageError, OSError) as error:
                 if self.problem != str(error):
                     log.warning("%s", error)

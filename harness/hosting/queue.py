@@ -19,7 +19,7 @@ LONGEST_HOLD = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Job:
+class QueuedJob:
     id: int
     sender: str
     turn: int
@@ -37,16 +37,16 @@ class Queue:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def first(self, most: int) -> list[Job]:
+    def first(self, most: int) -> list[QueuedJob]:
         return self._jobs("held_until IS NULL ORDER BY turn, id LIMIT ?", most)
 
-    def held(self, most: int) -> list[Job]:
+    def held(self, most: int) -> list[QueuedJob]:
         return self._jobs("held_until NOT NULL ORDER BY id LIMIT ?", most)
 
-    def job_of(self, upload: int) -> Job | None:
+    def job_of(self, upload: int) -> QueuedJob | None:
         return next(iter(self._jobs("upload = ?", upload)), None)
 
-    def place(self, job: Job) -> int:
+    def place(self, job: QueuedJob) -> int:
         """The job's position in the queue, from 1, counting the jobs that are being judged."""
         return self._count("queue WHERE held_until IS NULL AND (turn, id) < (?, ?)", job.turn, job.id) + 1
 
@@ -76,10 +76,10 @@ class Queue:
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM queue WHERE rejudged NOT NULL")
 
-    def remove(self, connection: sqlite3.Connection, job: Job) -> None:
+    def remove(self, connection: sqlite3.Connection, job: QueuedJob) -> None:
         connection.execute("DELETE FROM queue WHERE id = ?", [job.id])
 
-    def finish(self, connection: sqlite3.Connection, job: Job) -> None:
+    def finish(self, connection: sqlite3.Connection, job: QueuedJob) -> None:
         """Remove a judged job, and mark its sender's turn as used. A cancelled job uses no turn."""
         self.remove(connection, job)
         connection.execute(
@@ -88,7 +88,7 @@ class Queue:
             (job.sender, job.turn),
         )
 
-    def hold(self, job: Job, problem: str) -> None:
+    def hold(self, job: QueuedJob, problem: str) -> None:
         """Put off a job that could not be judged, twice as long each time. Other jobs go ahead."""
         until = datetime.now(UTC) + min(FIRST_HOLD * 2 ** min(job.failures, 10), LONGEST_HOLD)
         with self._database.transaction() as connection:
@@ -129,9 +129,9 @@ class Queue:
             return first[0].turn
         return int(self._database.rows("SELECT coalesce(max(turn) + 1, 0) FROM last_turns")[0][0])
 
-    def _jobs(self, condition: str, *values: object) -> list[Job]:
+    def _jobs(self, condition: str, *values: object) -> list[QueuedJob]:
         rows = self._database.rows(f"SELECT * FROM queue WHERE {condition}", *values)
-        return [msgspec.convert(dict(row), Job) for row in rows]
+        return [msgspec.convert(dict(row), QueuedJob) for row in rows]
 
     def _count(self, what: str, *values: object) -> int:
         return int(self._database.rows(f"SELECT count(*) FROM {what}", *values)[0][0])

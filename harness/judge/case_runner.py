@@ -31,9 +31,7 @@ from harness.task.seeds import draw_seeds
 from harness.task.task import Case
 from harness.worker.protocol import Attach, Call, Done
 
-PATIENCE_S = (
-    0.01  # how long the gate stays shut for a call to be queued, unless its Python is known to be slow
-)
+PATIENCE_S = 0.01  # how long the gate waits for a call to be queued, unless its Python is known to be slow
 LEAST_ARENA_BYTES = 32 * 2**20  # so that small cases share one mapping
 PAGE_BYTES = 2 * 2**20
 SLOT_STARTS = range(PAGE_BYTES, 68 * 2**20, 33 * 2**16)  # on other 2 MiB pages, and elsewhere within them

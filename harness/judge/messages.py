@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
 
 from harness.core.errors import Failure
 from harness.core.machine import DeviceChoice
-from harness.core.model import CaseResult, Imports, Usage, Work
+from harness.core.model import CaseResult, Imports, Run, Usage, Work
 from harness.judge.request import Options, RunRequest
+from harness.ranking.ratios import Comparison
 from harness.sandbox.confinement import Sandbox
 from harness.task.task import Case, Task
 
@@ -27,67 +29,47 @@ class Settings:
 
 # The jobs, and their answers
 
-
-@dataclass(frozen=True)
-class Evaluate:
-    """Answered by an `Outcome`, from which the evaluator makes a `Run`."""
-
-    request: RunRequest
-
-    @property
-    def requests(self) -> tuple[RunRequest, ...]:
-        return (self.request,)
-
-    @property
-    def task(self) -> Task:
-        return self.request.task
-
-    @property
-    def options(self) -> Options:
-        return self.request.options
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class Compare:
-    """Answered by a `Comparison` for each request after the first, or by a `Failure`."""
-
-    requests: tuple[RunRequest, ...]
-
-    @property
-    def task(self) -> Task:
-        return self.requests[0].task
-
-    @property
-    def options(self) -> Options:
-        return self.requests[0].options
-
-
-@dataclass(frozen=True)
-class Race(Compare):
-    """A comparison for a caller that goes on when one side fails. Answered by `Turns`, or by a `Failure` that
-    is no one side's, such as too little memory for them all."""
-
-
-@dataclass(frozen=True)
-class CheckCase:
-    """Answered by a `CaseReport`."""
-
+class Job(Generic[Answer]):
     task: Task
+    options: Options
+    requests: tuple[RunRequest, ...] = ()
+
+    @classmethod
+    def of(cls, *requests: RunRequest) -> Self:
+        return cls(requests[0].task, requests[0].options, requests)
+
+
+AnyJob = Job[Any]
+
+
+class Evaluate(Job[Run]):
+    """The judge answers with an `Outcome`, from which its slot makes the `Run`."""
+
+    @property
+    def request(self) -> RunRequest:
+        return self.requests[0]
+
+
+class Compare(Job[list[Comparison]]):
+    """Each request after the first, against the first. Any side's `Failure` is raised."""
+
+
+class Race(Job["Turns"]):
+    """A comparison for a caller that goes on when one side fails. Only a `Failure` that is no one side's is
+    raised, such as too little memory for them all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckCase(Job["CaseReport"]):
     case: Case
-    options: Options = field(default_factory=Options)
-    requests: tuple[RunRequest, ...] = ()
 
 
-@dataclass(frozen=True)
-class Describe:
-    """Answered by a `Description`, or by a `Failure`. The options may name the case that is drawn."""
-
-    task: Task
-    options: Options = field(default_factory=Options)
-    requests: tuple[RunRequest, ...] = ()
-
-
-Job = Evaluate | Compare | CheckCase | Describe
+class Describe(Job["Description"]):
+    """The options may name the case that is drawn."""
 
 
 @dataclass

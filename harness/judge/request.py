@@ -100,9 +100,7 @@ class RunRequest:
     options: Options = Options()
     author: str = ""
     sent: datetime | None = None
-    earlier: tuple[
-        Run, ...
-    ] = ()  # stored runs, reused if the files, the GPU, the toolchain and the limits match
+    earlier: tuple[Run, ...] = ()  # stored runs, reused if the files, GPU, toolchain and limits match
     resumes: bool = False  # resuming `harness score`, where a looser match will do
     lineage: str | None = None  # names a build folder in which each version builds on the one before
 

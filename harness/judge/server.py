@@ -5,7 +5,6 @@ import os
 import socket
 import sys
 import traceback
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 
@@ -16,12 +15,12 @@ from harness.devices.survey import open_device
 from harness.judge.checking.task_check import check_case
 from harness.judge.describing import describe
 from harness.judge.judging import Judge
-from harness.judge.messages import CheckCase, Compare, Describe, Evaluate, Job, Progress, Race, Settings
+from harness.judge.messages import AnyJob, CheckCase, Compare, Describe, Evaluate, Progress, Race, Settings
 from harness.judge.task_code import is_out_of_memory, open_task_code
 from harness.judge.task_status import TaskStatus
 from harness.judge.workers import Workers
+from harness.sandbox.child import SHOW_STACK_SIGNAL
 from harness.sandbox.nursery import Nursery
-from harness.worker.protocol import SHOW_STACK_SIGNAL
 
 
 def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
@@ -48,7 +47,9 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
                     code = opened.enter_context(
                         open_task_code(job.task, device, settings.task_folder, status)
                     )
-                    judge = Judge(code, device, workers, settings, _teller(channel))
+                    judge = Judge(
+                        code, device, workers, settings, lambda *said: channel.send(Progress(*said))
+                    )
                 judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # timeouts may differ
                 answer = _answer(judge, job)
                 with suppress(RuntimeError):  # the task's own kernel may have broken the context
@@ -60,11 +61,7 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
             channel.send(answer)
 
 
-def _teller(channel: Connection) -> Callable[[str, str], None]:
-    return lambda submission, step: channel.send(Progress(submission, step))
-
-
-def _answer(judge: Judge, job: Job) -> object:
+def _answer(judge: Judge, job: AnyJob) -> object:
     match job:
         case Evaluate():
             return judge.evaluate(job.request)
@@ -74,11 +71,12 @@ def _answer(judge: Judge, job: Job) -> object:
             return judge.compare(job.requests)
         case CheckCase():
             return check_case(judge.code, job.case)
-        case Describe():
+        case _:
+            assert isinstance(job, Describe)
             return describe(judge.code, judge.device, job.options.case)
 
 
-def _own_fault(job: Job, error: Exception) -> Failure:
+def _own_fault(job: AnyJob, error: Exception) -> Failure:
     """Only the task's code shares this process, and it can break ours, say by patching torch."""
     if is_out_of_memory(error):
         return Failure(Verdict.SKIPPED, "the device has too little free memory to start", stage="machine")

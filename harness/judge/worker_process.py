@@ -20,12 +20,11 @@ from harness.sandbox.nursery import CannotStart, Nursery
 from harness.sandbox.process_tree import ProcessTree
 from harness.sandbox.quota import Quota
 from harness.submission.requirements import BuildTarget
-from harness.worker.protocol import SHOW_STACK_SIGNAL, Command, Done, Failed, Reading, Request, Returned, Used
+from harness.worker.protocol import Command, Done, Failed, Reading, Request, Returned, Used
 
 Expected = TypeVar("Expected", Done, Returned, Reading, Used)
 
 START_LIMITS = Limits(60.0, 60.0)  # used until a submission is loaded
-SHOW_STACK_WAIT_S = 0.1
 
 
 class WorkerProcess:
@@ -195,9 +194,7 @@ class WorkerProcess:
             raise self._cut_short(Verdict.RUNTIME_ERROR, problem)
 
     def _timed_out(self, building: bool) -> Failure:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self._child.pid, SHOW_STACK_SIGNAL)
-        time.sleep(SHOW_STACK_WAIT_S)
+        self._child.ask_for_stack()
         if building:
             problem = (
                 f"still running after {self._limits.build_s:g} s, the limit for its import and for "

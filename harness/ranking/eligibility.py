@@ -28,11 +28,8 @@ class Eligibility:
 
     def note(self, run: Run) -> str:
         """`why_out` as a sentence for the run's author. Empty if the run counts."""
-        title, why_out, deadline = (
-            f"{run.task}/{run.submission}",
-            self.why_out(run),
-            self.deadline_of(run.task),
-        )
+        title = f"{run.task}/{run.submission}"
+        why_out, deadline = self.why_out(run), self.deadline_of(run.task)
         if why_out == "late" and deadline:
             return f"{title} is late, so it does not count: the deadline was {shown_time(deadline)}"
         return f"{title} was withdrawn; submitting it again puts it back on the board" if why_out else ""

@@ -1,7 +1,9 @@
 """A handle on a process that a nursery forked. Its keeper reports its exit, and kills it on request."""
 
 import contextlib
+import os
 import select
+import signal
 import socket
 import time
 
@@ -9,6 +11,8 @@ import psutil
 
 from harness.sandbox.keeper import EXIT_CODE, LOG_IS_WHOLE, PIDS
 
+SHOW_STACK_SIGNAL = signal.SIGUSR1  # a judge or a worker answers it by writing its stack to a file
+SHOW_STACK_WAIT_S = 0.1
 EXIT_WAIT_S = 10.0  # time for the driver to destroy a large CUDA context
 
 
@@ -31,6 +35,11 @@ class Child:
             if self.has_ended(within_s) and (message := self.lifeline.recv(EXIT_CODE.size, socket.MSG_PEEK)):
                 return int(EXIT_CODE.unpack(message)[0])
         return None
+
+    def ask_for_stack(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, SHOW_STACK_SIGNAL)
+        time.sleep(SHOW_STACK_WAIT_S)
 
     def kill(self) -> None:
         """Return once the process and its descendants have been sent SIGKILL and the log is complete."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 import yaml
@@ -15,9 +16,10 @@ from harness.core.yaml_file import read_yaml_nodes
 
 ANSWER_NAME = "level_L_problem_ID_sample_S_kernel.py"
 _ANSWER = re.compile(r"level_([0-9]{1,9})_problem_([0-9]{1,9})_sample_([0-9]{1,9})_kernel\.py")
-PRECISIONS = ("fp32", "fp16", "bf16")
 _BACKEND_PRECISIONS = {"tilelang": "fp16", "thunderkittens": "bf16"}  # whatever `precision` says
 _PROBLEM = re.compile(r"([0-9]{1,9})_.*\.py")
+
+Precision = StrEnum("Precision", ["FP32", "FP16", "BF16"])
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ def generated_precision(run_folder: Path) -> str | None:
         if isinstance(key.value, str) and isinstance(value.value, str)
     }
     precision = _BACKEND_PRECISIONS.get(said.get("backend", "")) or said.get("precision")
-    if precision and precision not in PRECISIONS:
-        problem = f"expected one of {', '.join(PRECISIONS)}, got `{quoted(precision)}`"
+    if precision and precision not in tuple(Precision):
+        problem = f"expected one of {', '.join(Precision)}, got `{quoted(precision)}`"
         raise UsageError(f"{shown_path(path)}: `precision`: {problem}; mend it, or give --precision")
     return precision or None
 

@@ -58,10 +58,8 @@ def load_submission(path: Path) -> Submission:
 
 
 def submission_from_text(name: str, source: str | bytes) -> Submission:
-    content, origin = (
-        source.encode(errors="surrogatepass") if isinstance(source, str) else source,
-        f"{name}.py",
-    )
+    content = source.encode(errors="surrogatepass") if isinstance(source, str) else source
+    origin = f"{name}.py"
     if len(content) > MAX_BYTES:
         return Submission(name, origin, (), Failure(Verdict.REJECTED, f"{origin} {_TOO_LARGE}"))
     return Submission(name, origin, (SourceFile(ENTRY_FILE, origin, content),))

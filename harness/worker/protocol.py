@@ -3,7 +3,6 @@
 Requests are pickled. Replies never are: they are JSON of bounded size, checked against these types.
 """
 
-import signal
 import struct
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -22,7 +21,6 @@ MAX_REPLY_BYTES = 2**20
 MAX_OUTPUT_DEPTH = 16
 MAX_MESSAGE_CHARACTERS = 4000
 MAX_DIAGNOSTICS = 20
-SHOW_STACK_SIGNAL = signal.SIGUSR1  # the worker then writes where it is to its log
 
 Index = Annotated[int, Meta(ge=0, le=2**48)]
 Address = Annotated[int, Meta(ge=0, le=2**57)]

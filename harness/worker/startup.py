@@ -15,11 +15,12 @@ from harness.devices.cpu_clock import CpuTimer
 from harness.devices.cuda_timer import CudaTimer
 from harness.sandbox import nursery
 from harness.sandbox.builds import BuildFolder
+from harness.sandbox.child import SHOW_STACK_SIGNAL
 from harness.sandbox.confinement import Sandbox
 from harness.worker import without_gpu
 from harness.worker.compilers.failures import AHEAD_SETTING
 from harness.worker.loading import move_into
-from harness.worker.protocol import SHOW_STACK_SIGNAL, Command
+from harness.worker.protocol import Command
 from harness.worker.serve import Server
 
 BUILD_NICENESS = 19  # a build must not take the core of a worker that is being timed

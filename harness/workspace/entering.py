@@ -58,13 +58,8 @@ class Entries:
         Only staff can have the baseline's name. A file on this machine is held to the competition's terms
         here. An upload was held to them when it arrived, and can be admitted again after a crash.
         """
-        task, given, path, author, sent = (
-            sent_in.task,
-            sent_in.load(),
-            sent_in.path,
-            sent_in.author,
-            sent_in.sent,
-        )
+        task, given, path = sent_in.task, sent_in.load(), sent_in.path
+        author, sent = sent_in.author, sent_in.sent
         assert author and sent
         is_upload = path is None
 
@@ -100,16 +95,14 @@ class Entries:
                 notify(f"Saved as {shown_path(path)}.")
             else:
                 kept = self.store.source_folder(given.source_hash)
-                with suppress(
-                    UsageError
-                ):  # the organiser has edited that file, and the edit must not be lost
+                # the organiser has edited that file, and the edit must not be lost
+                with suppress(UsageError):
                     self.workspace.add_submission(
                         kept if len(given.sources) > 1 else kept / ENTRY_FILE, task, name, notify
                     )
             if not is_upload:
-                add_receipt(
-                    at=datetime.now(UTC)
-                )  # last, so that a file that cannot be copied uses no attempt
+                # last, so that a file that cannot be copied uses no attempt
+                add_receipt(at=datetime.now(UTC))
         return replace(sent_in, path=path, given=given)
 
     def under_own_name(self, run: Run, notify: Callable[[str], None]) -> Run:

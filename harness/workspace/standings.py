@@ -79,7 +79,7 @@ class Standings:
         self.store.check_writable("ask its owner")
         with self.store.lock():
             sent = [run.sent_at for run in self.entries.ledger.caught_up().runs_of_entry(task, submission)]
-            self.store.add_withdrawal(task, submission, max(datetime.now(UTC), *sent))
+            self.store.add_withdrawal(task, submission, max([datetime.now(UTC), *sent]))
         self.write_leaderboard()
 
     def refresh(self) -> list[Board]:
@@ -118,10 +118,8 @@ class Standings:
 
     def _file_of(self, run: Run) -> FileState:
         """A file is read again only if it has changed, since a server asks this of every entry all day."""
-        entry, stem = (
-            (run.task, run.submission),
-            f"{self.workspace.root}/submissions/{run.task}/{run.submission}",
-        )
+        entry = run.task, run.submission
+        stem = f"{self.workspace.root}/submissions/{run.task}/{run.submission}"
         state = tree_state(stem), tree_state(f"{stem}.py")
         if entry not in self._hashes or self._hashes[entry][0] != state:
             path = self.workspace.submission_named(*entry)

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -27,14 +28,17 @@ def make_engine(monkeypatch):
 
     def make(devices):
         slots = [SimpleNamespace(run=run, wait_until_ready=bool, close=bool) for _ in range(devices)]
+        builder = SimpleNamespace(
+            needs_building=lambda work, backlog: vars(work).update(backlog=backlog) or work.build,
+            build=lambda due, batch: due[0].build(),
+        )
+        first = SimpleNamespace(builder=builder, will_run=lambda work: [work] * (work.name != "unchanged"))
         backend = SimpleNamespace(
             builds_at_once=2,
             introduce=bool,
             close=bool,
             new_slots=lambda wanted: [slots.pop() for _ in list(slots)],
-            will_run=lambda work: [] if work.name == "unchanged" else [work],
-            needs_building=lambda work, backlog: vars(work).update(backlog=backlog) or work.build,
-            build=lambda due, batch: due[0].build(),
+            local_slots=lambda: [first],
         )
         monkeypatch.setattr(engine, "LocalBackend", lambda *_, **__: backend)
         return engine.Engine()
@@ -48,7 +52,7 @@ def names(started, jobs):
 
 def test_every_device_is_used(make_engine):
     together = threading.Barrier(3, timeout=30)
-    with make_engine(3) as started:
+    with closing(make_engine(3)) as started:
         assert sorted(names(started, [work(n, act=together.wait) for n in range(9)])) == list(range(9))
 
 
@@ -60,7 +64,7 @@ def test_the_backlog_counts_only_what_needs_a_device_and_is_not_finished(make_en
         yield from (first, work("unchanged"), work("unchanged"), second)
         go.set()
 
-    with make_engine(1) as started:
+    with closing(make_engine(1)) as started:
         names(started, jobs())
         names(started, [later, work("unchanged")])
     assert (first.backlog, second.backlog, later.backlog) == (1, 2, 1)
@@ -69,7 +73,7 @@ def test_the_backlog_counts_only_what_needs_a_device_and_is_not_finished(make_en
 def test_builds_overlap_each_other_and_the_judging(make_engine):
     together = threading.Barrier(3, timeout=30)
     jobs = [work("a", build=together.wait), work("b", build=together.wait), work("c", act=together.wait)]
-    with make_engine(1) as started:
+    with closing(make_engine(1)) as started:
         assert sorted(names(started, jobs)) == ["a", "b", "c"]
 
 
@@ -79,7 +83,7 @@ def test_callers_go_in_order_of_arrival_and_each_ones_works_by_task(make_engine)
     def noted(name, task):
         return work(name, task, act=lambda: (go.wait(30), order.append(name)))
 
-    with make_engine(1) as started, ThreadPoolExecutor(2) as pool:
+    with closing(make_engine(1)) as started, ThreadPoolExecutor(2) as pool:
         pool.submit(names, started, [noted("a1", "a"), noted("b1", "b"), noted("a2", "a")])
         wait_until(lambda: len(started._queue) == 2 and started._unanswered == 3)
         pool.submit(names, started, [noted("a3", "a")])
@@ -98,7 +102,7 @@ def test_work_whose_judge_is_lost_is_tried_three_more_times(make_engine):
 
         return [work("done", act=act)]
 
-    with make_engine(1) as started:
+    with closing(make_engine(1)) as started:
         assert names(started, losing(3)) == ["done"]
         with pytest.raises(UsageError, match="lost 0"):
             names(started, losing(4))

@@ -13,9 +13,7 @@ def main(command: list[str]) -> None:
     # If anything fails here, run the original command, so the result and any error are the compiler's own.
     with suppress(Exception):
         if job := eligible_job(command):
-            from harness.worker.compilers.steps import (
-                compile_trimmed,  # late: most jobs without torch's headers never need it
-            )
+            from harness.worker.compilers.steps import compile_trimmed  # late, since few jobs need it
 
             with tempfile.TemporaryDirectory() as scratch:
                 sys.stdout.write(compile_trimmed(job, scratch))
