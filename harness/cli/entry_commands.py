@@ -8,15 +8,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.evaluating import run_evaluation
-from harness.cli.flags import (
-    BuildTimeoutOption,
-    DeviceOption,
-    JsonOption,
-    ModeOption,
-    RayOption,
-    TimeoutOption,
-)
 from harness.cli.output import notify, out
 from harness.core.errors import UsageError
 from harness.core.model import Mode
@@ -47,14 +40,14 @@ def submit(
         str | None,
         typer.Option(metavar="TIME", help="When it was handed in, with a time zone. Default: now."),
     ] = None,
-    mode: ModeOption = Mode.RANKED,
-    device: DeviceOption = "auto",
-    timeout: TimeoutOption = None,
-    build_timeout: BuildTimeoutOption = None,
+    mode: flags.ModeOption = Mode.RANKED,
+    device: flags.DeviceOption = "auto",
+    timeout: flags.TimeoutOption = None,
+    build_timeout: flags.BuildTimeoutOption = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Send it to `harness serve` there.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: flags.JsonOption = False,
 ) -> None:
     """Copy a file into submissions/ and evaluate it, or send it to a server."""
     name = submission_name(submission_at(file)) if name is None else name.removesuffix(".py")
@@ -100,10 +93,10 @@ def withdraw(
 @app.command()
 def rejudge(
     task: Annotated[str | None, typer.Option(metavar="NAME", help="Only this task.")] = None,
-    device: DeviceOption = "auto",
+    device: flags.DeviceOption = "auto",
     rerun: Annotated[bool, typer.Option("--rerun", help="Run what is unchanged, too.")] = False,
-    ray: RayOption = None,
-    as_json: JsonOption = False,
+    ray: flags.RayOption = None,
+    as_json: flags.JsonOption = False,
 ) -> None:
     """Run every stored version again, keeping its author and the time it was sent."""
     with Evaluator(require_workspace(), notify, device, ray) as evaluator:

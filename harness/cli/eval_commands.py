@@ -7,19 +7,8 @@ from typing import Annotated
 import typer
 
 from harness import api
+from harness.cli import flags
 from harness.cli.evaluating import run_evaluation
-from harness.cli.flags import (
-    BaselineOption,
-    BuildTimeoutOption,
-    DeviceOption,
-    JsonOption,
-    ModeOption,
-    RayOption,
-    ShowHiddenOption,
-    TaskOption,
-    TimeoutOption,
-    TimingOption,
-)
 from harness.cli.output import notify
 from harness.core.errors import UsageError
 from harness.core.model import Mode
@@ -39,10 +28,10 @@ def eval_command(
         list[Path] | None,
         typer.Argument(help="Submissions by path or name, or folders of them. Default: all."),
     ] = None,
-    task: TaskOption = None,
-    mode: ModeOption = Mode.RANKED,
-    device: DeviceOption = "auto",
-    timing: TimingOption = None,
+    task: flags.TaskOption = None,
+    mode: flags.ModeOption = Mode.RANKED,
+    device: flags.DeviceOption = "auto",
+    timing: flags.TimingOption = None,
     case: Annotated[int | None, typer.Option(metavar="N", help="Run only this case, unranked.")] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="Start each case from this seed, unranked.")
@@ -54,17 +43,17 @@ def eval_command(
         Path | None,
         typer.Option(metavar="DIR", help="Save a wrong answer's input, output and expected values."),
     ] = None,
-    timeout: TimeoutOption = None,
-    build_timeout: BuildTimeoutOption = None,
+    timeout: flags.TimeoutOption = None,
+    build_timeout: flags.BuildTimeoutOption = None,
     no_record: Annotated[
         bool, typer.Option("--no-record", help="Leave results/ and the board alone.")
     ] = False,
     rerun: Annotated[bool, typer.Option("--rerun", help="Run what is unchanged, too.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Stay, and evaluate again on each save.")] = False,
-    ray: RayOption = None,
-    baseline: BaselineOption = Baseline.EAGER,
-    show_hidden: ShowHiddenOption = False,
-    as_json: JsonOption = False,
+    ray: flags.RayOption = None,
+    baseline: flags.BaselineOption = Baseline.EAGER,
+    show_hidden: flags.ShowHiddenOption = False,
+    as_json: flags.JsonOption = False,
 ) -> None:
     """Check, time and rank submissions."""
     unfit = {"--ray": ray, "--json": as_json, "--baseline": baseline != Baseline.EAGER}

@@ -1,7 +1,6 @@
 """The `harness` command."""
 
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -14,14 +13,15 @@ import typer
 import harness
 from harness.cli.output import err, out
 from harness.core.errors import UsageError
+from harness.core.files import NO_ROOM
 from harness.core.sources import shown_path
 from harness.views.tables import say
 
 # A command starts sooner if only its own module is loaded.
 COMMANDS = {
-    "setup_commands": ("init", "doctor"),
+    "starter_commands": ("init", "new"),
+    "doctor_command": ("doctor",),
     "eval_commands": ("eval",),
-    "new_command": ("new",),
     "tune_command": ("tune",),
     "entry_commands": ("submit", "withdraw", "rejudge"),
     "server_commands": ("serve", "login", "user"),
@@ -31,6 +31,7 @@ COMMANDS = {
     "score_command": ("score",),
     "task_commands": ("task",),
 }
+_FREE_SPACE = "Free some space and run again; finished results are kept"
 
 app = typer.Typer(
     help="A GPU kernel competition on your own machine.",
@@ -57,12 +58,6 @@ def _flags(
     pass
 
 
-_REMEDIES = {
-    errno.ENOSPC: "Free some space and run again; finished results are kept",
-    errno.EDQUOT: "Free some space and run again; finished results are kept",
-}
-
-
 def main() -> None:
     atexit.register(gc.freeze)  # garbage collection at exit would take a fifth of a short command's time
     for stream in (sys.stdout, sys.stderr):
@@ -77,14 +72,11 @@ def main() -> None:
         say(err, f"error: {error}", "red")
         sys.exit(2)
     except ModuleNotFoundError as error:  # e.g. in a minimal install made for `submit --server`
-        say(
-            err,
-            f"error: this command needs `{error.name}`; install kernel-harness with its dependencies",
-            "red",
-        )
+        remedy = "install kernel-harness with its dependencies"
+        say(err, f"error: this command needs `{error.name}`; {remedy}", "red")
         sys.exit(2)
     except OSError as error:
         where = f"{shown_path(Path(error.filename))}: " if isinstance(error.filename, str) else ""
-        remedy = _REMEDIES.get(error.errno or 0, "Check the path and its permissions")
+        remedy = _FREE_SPACE if error.errno in NO_ROOM else "Check the path and its permissions"
         say(err, f"error: {where}{error.strerror or error}. {remedy}", "red")
         sys.exit(2)

@@ -7,16 +7,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.evaluating import Terminal
-from harness.cli.flags import (
-    BaselineOption,
-    BuildTimeoutOption,
-    DeviceOption,
-    JsonOption,
-    RayOption,
-    TimeoutOption,
-    TimingOption,
-)
 from harness.cli.output import err, notify, out
 from harness.core.files import write_whole
 from harness.core.model import Timing
@@ -45,17 +37,17 @@ def score(
         Precision | None,
         typer.Option(help="Of the models and their inputs. Default: generation_config.yaml's, or fp32."),
     ] = None,
-    baseline: BaselineOption = Baseline.EAGER,
-    device: DeviceOption = "auto",
-    timing: TimingOption = None,
-    timeout: TimeoutOption = None,
-    build_timeout: BuildTimeoutOption = None,
+    baseline: flags.BaselineOption = Baseline.EAGER,
+    device: flags.DeviceOption = "auto",
+    timing: flags.TimingOption = None,
+    timeout: flags.TimeoutOption = None,
+    build_timeout: flags.BuildTimeoutOption = None,
     rerun: Annotated[bool, typer.Option("--rerun", help="Judge what has been judged before, too.")] = False,
-    ray: RayOption = None,
+    ray: flags.RayOption = None,
     to: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Default: the run's folder.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: flags.JsonOption = False,
 ) -> None:
     """Score a model's KernelBench run: fast_p, pass@k and the mean speed-up."""
     from harness.report.score_page import score_page  # late, as jinja2 is slow to import

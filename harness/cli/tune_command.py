@@ -7,15 +7,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import flags
 from harness.cli.evaluating import Terminal
-from harness.cli.flags import (
-    BuildTimeoutOption,
-    DeviceOption,
-    JsonOption,
-    TaskOption,
-    TimeoutOption,
-    TimingOption,
-)
 from harness.cli.output import err, notify, out
 from harness.core.errors import UsageError
 from harness.core.model import DeviceInfo, Verdict
@@ -78,16 +71,16 @@ def tune(
         list[str] | None,
         typer.Option("--set", metavar="NAME=A,B,...", help="A module-level constant, and the values to try."),
     ] = None,
-    task: TaskOption = None,
+    task: flags.TaskOption = None,
     budget: Annotated[
         int, typer.Option(metavar="N", help="The most settings to try. More than that are sampled.")
     ] = USUAL_BUDGET,
     apply: Annotated[bool, typer.Option("--apply", help="Write the best values into the file.")] = False,
-    device: DeviceOption = "auto",
-    timing: TimingOption = None,
-    timeout: TimeoutOption = None,
-    build_timeout: BuildTimeoutOption = None,
-    as_json: JsonOption = False,
+    device: flags.DeviceOption = "auto",
+    timing: flags.TimingOption = None,
+    timeout: flags.TimeoutOption = None,
+    build_timeout: flags.BuildTimeoutOption = None,
+    as_json: flags.JsonOption = False,
 ) -> None:
     """Try values of a file's constants, and find the fastest that are right."""
     workspace = find_workspace()

@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from harness.core.authors import person
-from harness.core.text import case_label
+from harness.core.text import case_label, person
 
 RECORD_FORMAT = 1
 CPU_METHOD = "judge-host-clock/1"

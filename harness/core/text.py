@@ -1,7 +1,10 @@
-"""Wording shared by messages and tables."""
+"""Wording shared by messages and tables, and users' text made safe to show and compare."""
 
+import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
+_UNSEEN = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))  # invisible; found in pasted names
 _KEPT = "\n\u200c\u200d"  # Persian and Indic words are spelt with the two joiners
 
 
@@ -39,3 +42,9 @@ def memory_size(nbytes: float) -> str:
 
 def case_label(args: Mapping[str, object]) -> str:
     return " ".join(f"{name}={value}" for name, value in args.items())
+
+
+@lru_cache(2**14)
+def person(name: str) -> str:
+    """Normalise a name. Compare authors only through this, since older records hold names as typed."""
+    return " ".join(unicodedata.normalize("NFC", name.translate(_UNSEEN)).split())

@@ -33,9 +33,8 @@ class Trace:
     def turn_on(self) -> None:
         if self._cupti and not self._is_on:
             self._is_on = True
-            self._cupti.cuptiActivityRegisterCallbacks(
-                *self._callbacks
-            )  # torch.profiler may have set its own
+            # torch.profiler may have set its own
+            self._cupti.cuptiActivityRegisterCallbacks(*self._callbacks)
             for kind in _KINDS:
                 self._cupti.cuptiActivityEnable(kind)
 

@@ -1,13 +1,16 @@
-"""Which devices `--device` means. Finding out initialises CUDA, so it runs in a short-lived process."""
+"""Which devices `--device` means, or why none is usable. It starts CUDA, so it runs in its own process."""
 
 import os
 import re
+import shlex
+import sys
 import warnings
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 
 import torch
 
-from harness.core.driver import ask_driver
+from harness.core.driver import Driver, ask_driver, has_card, torch_requirement
 from harness.core.errors import UsageError
 from harness.core.machine import DeviceChoice, Machine, usable_bytes
 from harness.core.nvcc import build_only_for
@@ -16,7 +19,9 @@ from harness.core.toolchain import library_versions
 from harness.devices.base import Device
 from harness.devices.cpu import CpuDevice
 from harness.devices.cuda import NO_SHARED_MEMORY, Card, CudaDevice
-from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
+
+OLDEST_DRIVER = (12, 0)
+OLDEST_CARD = 70
 
 # Device properties that kernels often derive their constants from.
 _FOR_BUILDS = (
@@ -90,3 +95,41 @@ def _usable_card(index: int) -> DeviceChoice:
 
 def _unusable(card: str, why: str) -> UsageError:
     return UsageError(f"{card} cannot be used: {why}. To go on without it, give --device cpu")
+
+
+def why_torch_sees_none(driver: Driver | None, torch_cuda: str | None) -> str | None:
+    """Why torch sees no GPU, or None if the driver shows none either."""
+    if driver and driver.error and has_card():
+        return (
+            f"its driver does not start ({driver.error}). Look at it with nvidia-smi; "
+            "after an update of the driver, restart the machine"
+        )
+    if not (driver and driver.architectures):
+        return None
+    runs = f"its driver runs CUDA {driver.cuda[0]}.{driver.cuda[1]} at most"
+    if driver.cuda < OLDEST_DRIVER:
+        return f"{runs}. Update the driver to 525 or later"
+    if not torch_cuda:
+        return f"this torch is built without CUDA. {_reinstall(driver)}"
+    if int(torch_cuda.partition(".")[0]) > driver.cuda[0]:
+        return f"{runs}, and this torch is built with CUDA {torch_cuda}. {_reinstall(driver)}"
+    return f"torch cannot start CUDA. See why with `{_python()} -c 'import torch; torch.cuda.init()'`"
+
+
+def why_torch_has_no_code(architecture: int, built_for: Sequence[str], driver: Driver | None) -> str | None:
+    """`built_for` is as torch lists it. Machine code runs on later cards of its generation, PTX on any."""
+    for entry in built_for:
+        kind, _, number = entry.rstrip("af").partition("_")
+        if int(number) <= architecture and (kind == "compute" or int(number) // 10 == architecture // 10):
+            return None
+    if architecture < OLDEST_CARD:
+        return f"it is sm_{architecture}, and the torch on PyPI has no code for a card older than a V100"
+    return f"this torch has no code for sm_{architecture}. {_reinstall(driver)}" if built_for else None
+
+
+def _reinstall(driver: Driver | None) -> str:
+    return f"Run `{_python()} -m pip install --force-reinstall {shlex.quote(torch_requirement(driver))}`"
+
+
+def _python() -> str:
+    return shlex.quote(sys.executable)

@@ -103,11 +103,8 @@ def _can_rehearse(request: RunRequest) -> bool:
 
 def hint_if_slow(request: RunRequest, build_s: float, batch: Batch) -> None:
     submission = request.submission
-    if (
-        build_s > SLOW_BUILD_S
-        and submission.mentions("load_inline")
-        and not submission.mentions("no_implicit")
-    ):
+    has_torchs_headers = submission.mentions("load_inline") and not submission.mentions("no_implicit")
+    if build_s > SLOW_BUILD_S and has_torchs_headers:
         batch.notify(
             f"{submission.origin} took {build_s:.0f} s to build. load_inline builds in seconds with "
             "no_implicit_headers=True and raw pointers in place of torch's headers; see docs/builds.md"

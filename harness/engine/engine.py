@@ -114,7 +114,8 @@ class Engine:
                     return
                 finished = _hear(batch, listener, unanswered)
                 unanswered -= 1
-                self._count(-1)
+                with self._changed:
+                    self._unanswered -= 1
                 if isinstance(finished.answer, Exception):
                     raise UsageError(CLOSED) if self._closed else finished.answer
                 yield finished.place, cast(Answer, finished.answer)
@@ -138,10 +139,6 @@ class Engine:
         if self._backend and self._builders:
             self._backend.close()
             self._builders.shutdown(cancel_futures=True)
-
-    def _count(self, change: int) -> None:
-        with self._changed:
-            self._unanswered += change
 
     def _due_to_build(self, backend: Backend, ticket: Ticket, alone: bool) -> list[RunRequest]:
         """For the first device. Cards of another model build in their own turn."""

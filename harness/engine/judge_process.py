@@ -48,19 +48,10 @@ class JudgeProcess:
                 fds = theirs.fileno(), self._status, workers.orders.fileno()
                 self._child = nurseries.root().spawn(Program("harness.judge.server:serve"), STDERR, *fds)
             opened.callback(self._child.close)
-            with contextlib.suppress(ConnectionError):  # the first job will find that the judge has died
-                self._channel.send(
-                    Settings(
-                        device,
-                        builder.libraries,
-                        builder.sandbox,
-                        cache,
-                        Path(spares.name),
-                        folder,
-                        judge_environment(),
-                        Path.cwd(),
-                    )
-                )
+            folders = cache, Path(spares.name), folder, Path.cwd()
+            settings = Settings(device, builder.libraries, builder.sandbox, judge_environment(), *folders)
+            with contextlib.suppress(ConnectionError):  # its first job will find that it has died
+                self._channel.send(settings)
             self.close = opened.pop_all().close
 
     def can_judge(self, task: Task) -> bool:

@@ -22,8 +22,7 @@ from harness.task.schema import TASK_FILE
 from harness.task.starters import starter_source
 from harness.task.task import Task
 from harness.views.documents import board_bytes
-from harness.workspace.allowance import check_terms
-from harness.workspace.competition import Competition
+from harness.workspace.competition import Competition, check_terms
 from harness.workspace.standings import Standings
 
 STARTERS_KEPT = 64

@@ -14,8 +14,7 @@ from harness.hosting.queue import Queue
 from harness.hosting.refusals import CannotStore, NotFound, TooLarge, TooMany
 from harness.hosting.uploads import Upload, UploadMode, Uploads, submission_of
 from harness.submission.files import ENTRY_FILE, MAX_FILES, Submission
-from harness.workspace.allowance import check_terms
-from harness.workspace.competition import Terms
+from harness.workspace.competition import Terms, check_terms
 from harness.workspace.entering import check_entry_name
 from harness.workspace.ledger import Ledger
 

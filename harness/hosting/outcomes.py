@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from harness.core.authors import person
 from harness.core.model import Run
 from harness.core.sources import Sources, decoded_lines
+from harness.core.text import person
 from harness.hosting.dispatcher import Dispatcher
 from harness.hosting.intake import task_named
 from harness.hosting.publisher import Publisher

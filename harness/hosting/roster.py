@@ -5,9 +5,8 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 
-from harness.core.authors import person
 from harness.core.errors import UsageError
-from harness.core.text import quoted
+from harness.core.text import person, quoted
 from harness.hosting.refusals import TooLarge
 from harness.hosting.users import Role, User
 from harness.views.sheets import csv_sheet

@@ -20,10 +20,10 @@ class Settings:
     device: DeviceChoice
     libraries: dict[str, str]
     sandbox: Sandbox
+    environment: dict[str, str]
     cache: Path
     spares: Path  # in the cache, for the folders of workers that have no submission yet
     task_folder: Path  # an empty one, to stage the task in
-    environment: dict[str, str]
     working_folder: Path
 
 

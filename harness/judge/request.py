@@ -74,7 +74,7 @@ class Options:
 
     def limits(self, task: Task) -> Limits:
         run_s = task.spec.test_timeout if self.mode == Mode.TEST else task.spec.ranked_timeout
-        return Limits(self.timeout_s or run_s, self.build_timeout_s or task.spec.build_timeout)
+        return Limits(float(self.timeout_s or run_s), float(self.build_timeout_s or task.spec.build_timeout))
 
     def task_call_s(self, task: Task) -> float:
         """The limit on each call of the task's own code."""

@@ -47,10 +47,8 @@ def numbers(tensor: torch.Tensor) -> torch.Tensor:
     tensor = tensor.detach().resolve_conj().resolve_neg().unsqueeze(-1)
     if tensor.dtype == torch.float4_e2m1fn_x2:
         values = [sign * magnitude for sign in (1, -1) for magnitude in _FP4_MAGNITUDES]
-        packed, table = (
-            tensor.view(torch.uint8),
-            torch.tensor(values, dtype=torch.float32, device=tensor.device),
-        )
+        packed = tensor.view(torch.uint8)
+        table = torch.tensor(values, dtype=torch.float32, device=tensor.device)
         return table[torch.cat([packed & 15, packed >> 4], dim=-1).int()]
     if tensor.is_floating_point():
         return tensor.float() if tensor.element_size() < 4 else tensor

@@ -61,10 +61,8 @@ class WorkerProcess:
     def assign(self, request: RunRequest, limits: Limits) -> None:
         """From now on, what goes wrong is this submission's doing."""
         submission = request.submission
-        self._origin, self._origins = (
-            submission.origin,
-            origins_in(self.folder.submission, submission.sources),
-        )
+        self._origin = submission.origin
+        self._origins = origins_in(self.folder.submission, submission.sources)
         self._limits, self._run_left_s = limits, limits.run_s
         self._quota = Quota(request.options.sandbox, self._tree, self.folder)
         self._tasks_limits = Options(request.options.mode).limits(request.task)

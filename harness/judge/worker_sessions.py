@@ -13,14 +13,8 @@ from harness.core.errors import Failure
 from harness.core.model import Mode, Verdict
 from harness.core.text import both_ends
 from harness.devices.base import Device
+from harness.judge import machine_faults
 from harness.judge.case_runner import CaseRunner
-from harness.judge.machine_faults import (
-    crowded_card,
-    no_room,
-    slow_interpreter,
-    unfit_toolkit,
-    unreadable_header,
-)
 from harness.judge.messages import Outcome, Settings
 from harness.judge.request import RunRequest
 from harness.judge.task_code import TaskCode
@@ -115,7 +109,7 @@ class WorkerSessions:
         if in_secret and failure and (worker.gave_its_verdict or failure.verdict.blames_submission):
             # Blame the submission, or it could fake a machine fault to get a free attempt.
             verdict = failure.verdict if failure.verdict.blames_submission else Verdict.RUNTIME_ERROR
-            failure = no_room(self.settings.cache, "") or failure.with_verdict(verdict)
+            failure = machine_faults.no_room(self.settings.cache, "") or failure.with_verdict(verdict)
         elif failure and failure.verdict.blames_submission:
             failure = self._machines_fault(failure, worker, folder, log) or failure
         out_of_room = failure and failure.details.stage == "machine"  # a full disk may truncate files
@@ -137,17 +131,17 @@ class WorkerSessions:
         self, failure: Failure, worker: WorkerProcess, folder: BuildFolder, log: str
     ) -> Failure | None:
         said, info = failure.message + log, self.device.info
-        if failure.verdict in _LOG_HELPS and (full := no_room(self.settings.cache, said)):
+        if failure.verdict in _LOG_HELPS and (full := machine_faults.no_room(self.settings.cache, said)):
             return full
         if worker.ran_out_of_gpu_memory:
             self.workers.wait_for_retired()
             free = self.device.free_bytes() + torch.cuda.memory_reserved()  # the task may keep weights
-            return crowded_card(free, info.memory_bytes or 0)
+            return machine_faults.crowded_card(free, info.memory_bytes or 0)
         if failure.verdict == Verdict.TIMEOUT and info.kind == "cpu":
-            return slow_interpreter(failure, log)
-        if failure.verdict == Verdict.BUILD_ERROR and (refusal := unreadable_header(said)):
+            return machine_faults.slow_interpreter(failure, log)
+        if failure.verdict == Verdict.BUILD_ERROR and (refusal := machine_faults.unreadable_header(said)):
             return refusal
-        return unfit_toolkit(folder, info, said)
+        return machine_faults.unfit_toolkit(folder, info, said)
 
 
 def _parses(submission: Submission) -> bool:

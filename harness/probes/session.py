@@ -54,9 +54,8 @@ class Session:
         )
         (folder.temp / REQUEST_FILE).write_bytes(pickle.dumps(question))
         words = (*tool, sys.executable, "-B", "-P", "-m", "harness.probes.subject", str(folder.root))
-        command = Command(
-            words, bool(tool), keeps_capabilities=purpose == "count"
-        )  # the driver may restrict performance counters to root
+        # the driver may restrict performance counters to root
+        command = Command(words, bool(tool), keeps_capabilities=purpose == "count")
         worker = WorkerProcess(self.nursery, self.sandbox, self.device.identity, folder, command)
         limit_s = self.request.options.timeout_s or DEFAULT_TIMEOUT_S
         ending = Failure(

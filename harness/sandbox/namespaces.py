@@ -68,9 +68,8 @@ def enter(own_folders: Sequence[Path], hidden: Iterable[Path], with_loopback: bo
         mount("shm", SHARED_MEMORY, "tmpfs", 0, SHARED_MEMORY_LIMITS)
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= _OWN_PID_LIMIT_SINCE:
         Path("/proc/sys/kernel/pid_max").write_text(str(MOST_THREADS))  # root is exempt from RLIMIT_NPROC
-    for entry in (
-        Path("/proc").iterdir() if os.getuid() == 0 else ()
-    ):  # root could change the machine's settings
+    # root could change the machine's settings
+    for entry in Path("/proc").iterdir() if os.getuid() == 0 else ():
         if not (entry.name.isdigit() or entry.is_symlink()):
             mount(entry, entry, "", _BIND)
             _change_mount(entry, 0, adding=_READ_ONLY)

@@ -68,11 +68,8 @@ class ProcessTree:
     def _found_new_members(self) -> bool:
         # Listing descendants reads all of /proc, so skip that unless a new PID may belong to this tree.
         newest_pid = int(_read("/proc/loadavg").split()[-1])
-        started, self._newest_pid, known = (
-            range(self._newest_pid + 1, newest_pid + 1),
-            newest_pid,
-            self._others,
-        )
+        started, known = range(self._newest_pid + 1, newest_pid + 1), self._others
+        self._newest_pid = newest_pid
         if newest_pid and 0 <= started.stop - started.start <= FEW_NEW_PROCESSES:
             family = {self._keeper.pid, self._reaper, self._worker, *(process.pid for process in known)}
             if family.isdisjoint(map(_parent_of, started)):

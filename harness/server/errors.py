@@ -6,7 +6,7 @@ from starlette.requests import ClientDisconnect
 
 from harness.core.errors import UsageError
 from harness.hosting.refusals import CannotStore, NotAllowed, NotFound, NotSignedIn, TooLarge, TooMany
-from harness.workspace.allowance import NotOpen, NoTriesLeft
+from harness.workspace.competition import NotOpen, NoTriesLeft
 
 EXPECTED = (UsageError, HTTPException, RequestValidationError, ClientDisconnect, OSError)
 _STATUSES: dict[type[Exception], int] = {

@@ -16,23 +16,10 @@ from harness.core.model import Verdict
 from harness.devices.base import Arena, Gate, Timer
 from harness.devices.metering import Metering
 from harness.task.task import Kernel
-from harness.worker import without_gpu
+from harness.worker import protocol, without_gpu
 from harness.worker.layouts import read_input
 from harness.worker.loading import Loader
 from harness.worker.outputs import OutputWriter
-from harness.worker.protocol import (
-    LENGTH_PREFIX,
-    Attach,
-    Call,
-    Done,
-    Load,
-    Measure,
-    Reading,
-    ReadTimer,
-    Reply,
-    Request,
-    Returned,
-)
 from harness.worker.usage import measure
 
 MOST_FDS = 253  # in one message, on Linux
@@ -63,37 +50,37 @@ class Server:
             except BaseException as error:
                 self._send(self._loader.explain(error))
 
-    def _answer(self, request: Request, fds: list[int]) -> None:
+    def _answer(self, request: protocol.Request, fds: list[int]) -> None:
         match request:
-            case Load():
+            case protocol.Load():
                 self._kernel = self._loader.load(request)
                 self._timer.synchronize()
-                self._send(Done())
-            case Attach():
+                self._send(protocol.Done())
+            case protocol.Attach():
                 if hasattr(self, "_arena"):
                     self._arena.close()
                 self._arena = self._timer.map_arena(fds, request.nbytes)
-                self._send(Done())
-            case Call():
+                self._send(protocol.Done())
+            case protocol.Call():
                 self._call(request)
-            case ReadTimer():
+            case protocol.ReadTimer():
                 if place := self._timer.stray_write():
                     raise Failure(
                         Verdict.REJECTED, f"wrote outside its buffers, {place}; check the kernel's bounds"
                     )
                 device_us = self._timer.read_us()
                 self._send(
-                    Reading(
+                    protocol.Reading(
                         device_us, self._host_us, without_gpu.has_interpreted(), self._timer.traced_launches
                     )
                 )
-            case Measure():
+            case protocol.Measure():
                 del self._writer  # free the last outputs, so they do not count toward peak memory
                 self._send(
                     measure(partial(self._kernel, self._data), self._arena.bytes.is_cuda, self._input_bytes)
                 )
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: protocol.Call) -> None:
         timer, arena = self._timer, self._arena
         data = self._data = read_input(
             call.pickled_input, lambda start, nbytes: arena.window(start, max(nbytes, 1))
@@ -102,10 +89,10 @@ class Server:
         gate = Gate(arena.bytes, call.ticket)
         self._writer = OutputWriter(call.slot, arena, timer)
         with timer.poisoned_free_memory() if call.poison_free_memory else nullcontext():
-            self._send(Done())  # first: a launch behind the gate can block until the judge opens it
+            self._send(protocol.Done())  # first: a launch behind the gate can block until the judge opens it
             timer.start(gate, call.metering)
             if call.metering == Metering.WHOLE:
-                self._send(Done())
+                self._send(protocol.Done())
                 timer.wait_for_gate(gate)
             self._host_us = math.inf
             for _ in range(call.repeats):
@@ -113,25 +100,25 @@ class Server:
                 result = self._kernel(data)
                 self._host_us = min(self._host_us, max(perf_counter_ns() - entered, 1) / 1e3)
         if self._describing_is_work:
-            returned = Returned(self._writer.describe(result))
+            returned = protocol.Returned(self._writer.describe(result))
             timer.stop(gate)
         else:
             timer.stop(gate)  # signal first: if the kernel synchronised, the judge's clock is running
-            returned = Returned(self._writer.describe(result), self._writer.launched_work)
+            returned = protocol.Returned(self._writer.describe(result), self._writer.launched_work)
         self._describing_is_work |= self._writer.launched_work
         self._send(returned)
         timer.synchronize()  # a fault on the device is reported from here
 
-    def _receive(self) -> tuple[Request, list[int]]:
-        prefix, fds, _, _ = socket.recv_fds(self._channel, LENGTH_PREFIX.size, MOST_FDS)
+    def _receive(self) -> tuple[protocol.Request, list[int]]:
+        prefix, fds, _, _ = socket.recv_fds(self._channel, protocol.LENGTH_PREFIX.size, MOST_FDS)
         if not prefix:
             sys.exit()
-        (length,) = LENGTH_PREFIX.unpack(prefix)
+        (length,) = protocol.LENGTH_PREFIX.unpack(prefix)
         body = bytearray()
         while len(body) < length:
             body += self._channel.recv(length - len(body)) or sys.exit()
         return pickle.loads(body), fds
 
-    def _send(self, reply: Reply) -> None:
+    def _send(self, reply: protocol.Reply) -> None:
         body = msgspec.json.encode(reply)
-        self._channel.sendall(LENGTH_PREFIX.pack(len(body)) + body)
+        self._channel.sendall(protocol.LENGTH_PREFIX.pack(len(body)) + body)

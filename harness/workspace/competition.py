@@ -2,9 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ import yaml
 from harness.core.confinement import Level, SandboxRules
 from harness.core.errors import UsageError
 from harness.core.sources import shown_path
-from harness.core.text import one_line, quoted
+from harness.core.text import count, one_line, quoted
 from harness.core.times import EXAMPLE, parse_time, shown_time
 from harness.core.yaml_file import read_yaml_nodes
 
+DAY = timedelta(days=1)
 COMPETITION_FILE = "competition.yaml"
 LONGEST_TITLE = 200
 
@@ -171,3 +172,34 @@ class _File:
 
     def mistake(self, node: yaml.Node, problem: str) -> UsageError:
         return UsageError(f"{self.where}:{node.start_mark.line + 1}: {problem}")
+
+
+class NotOpen(UsageError):
+    pass
+
+
+class NoTriesLeft(UsageError):
+    pass
+
+
+def check_terms(
+    terms: Terms, task: str, now: datetime, author: str = "", tries: Iterable[datetime] = ()
+) -> None:
+    """`tries` holds the times of the author's earlier attempts. It is empty for a practice run."""
+    if terms.opens and not terms.is_open(now):
+        raise NotOpen(f"{task} opens at {shown_time(terms.opens)}; submit it then")
+    used = sorted(tries)
+    if (limit := terms.submissions_in_all) and len(used) >= limit:
+        raise NoTriesLeft(
+            f"{author} has used the {count(limit, 'submission')} to {task} that {COMPETITION_FILE} "
+            "allows; ask the organiser for more"
+        )
+    near = sorted([now, *(moment for moment in used if abs(moment - now) < DAY)])
+    if (limit := terms.submissions_per_day) and any(
+        b - a < DAY for a, b in zip(near, near[limit:], strict=False)
+    ):
+        again = (used[-limit] + DAY + timedelta(minutes=1)).replace(second=0, microsecond=0)
+        raise NoTriesLeft(
+            f"{author} has used the {count(limit, 'submission')} to {task} that {COMPETITION_FILE} "
+            f"allows in 24 hours; submit again from {shown_time(again)}"
+        )

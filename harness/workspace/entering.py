@@ -10,13 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from harness.core.authors import person
 from harness.core.errors import UsageError
 from harness.core.model import RECORD_FORMAT, Run
 from harness.core.sources import shown_path
-from harness.core.text import one_line
+from harness.core.text import one_line, person
 from harness.submission.files import ENTRY_FILE, check_name, load_submission
-from harness.workspace.allowance import check_terms
+from harness.workspace.competition import check_terms
 from harness.workspace.folder import Workspace
 from harness.workspace.ledger import Ledger, Sending
 from harness.workspace.selection import Selection

@@ -20,7 +20,7 @@ from harness.devices import cuda_arena, cuda_driver, survey
 from harness.devices.cuda_timer import CudaTimer
 from harness.devices.cuda_watch import Watch
 from harness.devices.metering import Metering
-from harness.devices.usability import why_torch_has_no_code, why_torch_sees_none
+from harness.devices.survey import why_torch_has_no_code, why_torch_sees_none
 from tests.support import HONEST, REPOSITORY
 
 GIB = 2**30

@@ -14,9 +14,9 @@ from harness.engine.nurseries import Nurseries
 from harness.formats import load_task
 from harness.judge.request import Options, RunRequest
 from harness.probes.code import census, read_code
+from harness.probes.inspection import Multiprocessor, occupancy
 from harness.probes.messages import KernelTime, Launch
 from harness.probes.nsight import by_kernel, main_limit, read_table
-from harness.probes.occupancy import Multiprocessor, occupancy
 from harness.probes.sanitizer import read_findings
 from harness.probes.session import Session, ToolError
 from harness.sandbox.builds import BuildFolder

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harness.report import names
-from harness.server.app import ROUTERS
+from harness.server.serving import ROUTERS
 from tests.browsing import MARKUP
 from tests.server.serving import Server, quick_site
 from tests.support import HONEST, kernel, needs_level, wait_until

@@ -1,4 +1,4 @@
-"""`harness new`."""
+"""The commands that write a start: `harness init` and `harness new`."""
 
 import os
 import shlex
@@ -15,11 +15,18 @@ from harness.submission.files import check_name
 from harness.task.starters import STYLES, starter_source
 from harness.task.task import Task
 from harness.views.tables import say
-from harness.workspace.folder import NO_WORKSPACE, Workspace, find_workspace, resolve_task
+from harness.workspace.folder import NO_WORKSPACE, Workspace, create_workspace, find_workspace, resolve_task
 
 LONGEST_NAME = 200  # in bytes; most file systems take 255
 
 app = typer.Typer()
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+    """Make a workspace with the bundled tasks and submissions."""
+    create_workspace(folder)
+    say(out, f"Made a workspace in {shown_path(folder)}. Go there and run `harness eval`.")
 
 
 @app.command()

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import typer
+
+from harness.cli.flags import DeviceOption
+from harness.cli.output import Notices, out
 from harness.core.confinement import Level
 from harness.core.driver import why_no_gpu
 from harness.core.errors import UsageError
@@ -24,6 +28,7 @@ from harness.sandbox.builds import full_cache, open_cache
 from harness.sandbox.confinement import remedy, sandbox_level
 from harness.submission.files import submission_from_text
 from harness.submission.requirements import ON_THE_CPU
+from harness.views.tables import say
 from harness.workspace.folder import NO_WORKSPACE, find_workspace
 from harness.workspace.selection import Selection
 from harness.workspace.store import Store
@@ -36,11 +41,24 @@ _KERNELS = {
     "CUDA": _TRIALS / "in_cuda.py",
 }
 
+app = typer.Typer()
+
 
 class Check(NamedTuple):
     state: str
     subject: str
     finding: str
+
+
+@app.command()
+def doctor(device: DeviceOption = "auto") -> None:
+    """Run a PyTorch, a Triton and a CUDA kernel, and say how to mend what fails."""
+    states = set()
+    for check in examine(device, Notices()):
+        finding = check.finding.replace("\n", "\n" + " " * 28)
+        say(out, f"{check.state:<9}{check.subject:<19}{finding}", "red" if check.state == BROKEN else "")
+        states.add(check.state)
+    raise typer.Exit(2 if BROKEN in states else 0)
 
 
 def examine(device_option: str, listener: Listener) -> Iterator[Check]:
