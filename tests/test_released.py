@@ -1,23 +1,120 @@
 """What was written against a release, or stored by one, still works."""
 
+import csv
 import json
+import re
 import shutil
+import sys
 
+import msgspec
+import pytest
 import yaml
 
 from harness import api
+from harness.workspace.store import Store
 from tests.server.serving import Caller, Server
-from tests.support import HONEST, REPOSITORY, kernel, wait_until
+from tests.support import BORROWS_A_NURSERY, HONEST, OWN_CPU, REPOSITORY, kernel, shared_nursery, wait_until
 
 DATA = REPOSITORY / "tests" / "data"
+# The command line, but for a sweep's final, which would take its whole 2.5 s.
+BRIEF_HARNESS = """
+import dataclasses, sys
+if sys.argv[1] == "tune":
+    from harness.tuning import rounds
+    rounds.FINAL_EFFORT = dataclasses.replace(rounds.FINAL_EFFORT, cap_s=0)
+from harness.cli.main import main
+main()
+"""
 
 
-def test_a_program_written_against_7a55dd4(site):
+def cut_to(old, new):
+    """`new` without the keys that were added since `old`, at any depth."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: cut_to(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(cut_to, old, new))
+    return new
+
+
+def facts_on(page):
+    """Its links and pieces of text, in order. Styles and explanations are left out, since they may change."""
+    text = page.read_text(encoding="utf-8")
+    text = re.sub(r'<(style|ol)\b.*?</\1>|<dl class="legend">.*?</dl>', "", text, flags=re.S)
+    text = re.sub(r'<p( class="note")?>(?!Judged on).*?</p>', "", text, flags=re.S)
+    pieces = (link or between for link, between in re.findall(r'href="([^"]*)"|>([^<]+)', text))
+    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+
+
+def test_a_program_written_against_19efa43(site):
     site.add(quick=HONEST, slow=kernel("time.sleep(0.05)\nreturn ref_kernel(data)"), bad=kernel("return y"))
-    assert site.python((DATA / "program-7a55dd4.py").read_text()) == [
+    site.set_in_judge(MOST_SAMPLES=6)
+    # Its commands borrow the nursery too, or each of them would wait for torch to be imported.
+    borrows = BORROWS_A_NURSERY.format(fd=shared_nursery()[0].orders.fileno())
+    harness = [sys.executable, "-P", "-c", OWN_CPU + borrows + BRIEF_HARNESS]
+    program = (DATA / "program-19efa43.py").read_text()
+    assert site.python(f"import sys; sys.argv[1:] = {harness!r}\n{program}") == [
         "wrong_answer submissions/grayscale/bad.py",
         "gone.py does not exist; check the path",
+        "runtime_error test 4",
+        "True",
     ]
+
+
+@pytest.fixture
+def gave(site):
+    """Makes `site` a competition that 19efa43 ran. Returns the folder of what its commands printed for it."""
+    shutil.rmtree(site.task)
+    shutil.unpack_archive(DATA / "workspace-19efa43.tar.gz", site.root, filter="data")
+    return site.root / "gave"
+
+
+def printed(site, *args):
+    done = site.run(*args)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_the_records_receipts_and_withdrawals_of_19efa43_are_read_whole(site, gave):
+    warnings = []
+    store = Store(site.root, warnings.append)
+    for shelf, count in ((store.run_shelf, 7), (store.receipt_shelf, 6), (store.withdrawal_shelf, 1)):
+        written = [json.loads(path.read_bytes()) for path in sorted(shelf.folder.iterdir())]
+        read = json.loads(msgspec.json.encode(shelf.read()))
+        assert not warnings
+        assert len(written) == count and cut_to(written, read) == written
+    assert all(store.stored_sources(run.source_hash) for run in store.runs())
+
+
+def test_the_boards_and_grades_of_19efa43_stay_as_they_were(site, gave):
+    leaderboard = site.root / "leaderboard.yaml"
+    written = yaml.safe_load(leaderboard.read_bytes())
+    leaderboard.unlink()  # so that it has to be made again
+    for name, flags in (("board.json", []), ("board-by-author.json", ["--by-author"])):
+        old = json.loads((gave / name).read_bytes())
+        assert cut_to(old, json.loads(printed(site, "board", "--json", *flags))) == old
+    assert cut_to(written, yaml.safe_load(leaderboard.read_bytes())) == written
+    # José's late entry and his withdrawn one are both faster than these.
+    assert site.ranked() == ["mine", "mine-José", "plain"]
+
+    sheets = (gave / "grades.csv").read_text(encoding="utf-8"), printed(site, "board", "--format", "csv")
+    old, new = (list(csv.DictReader(sheet.splitlines())) for sheet in sheets)
+    assert len(old) == 3 and cut_to(old, new) == old
+
+
+def test_the_histories_of_19efa43_stay_as_they_were(site, gave, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")  # as when they were printed
+    for name in ("plain", "mine", "mine-José", "wrong", "regretted", "late"):
+        assert printed(site, "history", name) == (gave / f"history-{name}.txt").read_text(encoding="utf-8")
+
+
+def test_the_report_of_19efa43_loses_no_page_and_no_fact(site, gave):
+    assert printed(site, "report") == (gave / "report.txt").read_text()
+    pages = sorted((gave / "report").glob("[!.]*"))
+    assert len(pages) == 21
+    for page in pages:
+        old, new = facts_on(page), iter(facts_on(site.root / "report" / page.name))
+        # `in` uses the iterator up, so the order must hold too, and more may come between.
+        assert old and next((fact for fact in old if fact not in new), None) is None, page.name
 
 
 def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
