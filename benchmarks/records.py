@@ -20,9 +20,14 @@ ABOUT = 1.2
 BROKEN = "def custom_kernel("  # its verdict is the quickest there is, which leaves the bookkeeping to be seen
 
 
+def run_quietly(scratch: Scratch, command: str) -> None:
+    scratch.start(command, "--device=cpu", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).wait()
+
+
 def fill(scratch: Scratch, entries: int) -> None:
     """With copies of a real record, each under a name and a file of its own."""
-    scratch.evaluate(scratch.add("first", HONEST), device="cpu")
+    scratch.add("first", HONEST)
+    run_quietly(scratch, "eval")
     (record,) = scratch.records()
     for number in range(1, entries):
         copy = record | {"id": f"copy-{number}", "submission": scratch.add(f"entry_{number}", HONEST).stem}
@@ -50,10 +55,9 @@ def rejudge_s(versions: int) -> float:
     with scratch_workspace([256]) as scratch:
         for number in range(versions):
             scratch.add(f"entry_{number}", f"{BROKEN}# {number}\n")
-        scratch.evaluate(device="cpu")
+        run_quietly(scratch, "eval")
         scratch.edit_task(tests=[{"size": 64}])
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        seconds, _ = timed(lambda: scratch.start("rejudge", "--device=cpu", **quiet).wait())
+        seconds, _ = timed(run_quietly, scratch, "rejudge")
         if len(scratch.records()) != 2 * versions:
             raise SystemExit("`harness rejudge` did not judge every version again")
         return seconds

@@ -120,7 +120,8 @@ def test_the_report_of_19efa43_loses_no_page_and_no_fact(site, gave):
 def test_the_tasks_and_results_of_7a55dd4_open_whole(site):
     shutil.rmtree(site.task)
     shutil.unpack_archive(DATA / "workspace-7a55dd4.tar.gz", site.root, filter="data")
-    written = yaml.safe_load((site.root / "leaderboard.yaml").read_bytes())
+    stored = (site.root / "leaderboard.yaml").read_text(encoding="utf-8")
+    written = yaml.safe_load(stored.replace("% of light", "% of peak").replace("unaudited", "time in doubt"))
     for record in site.records():  # the archive holds each source once
         kept = site.root / "results" / "sources" / record["source_hash"]
         shutil.copytree(kept, site.root / "submissions" / record["task"] / record["submission"])

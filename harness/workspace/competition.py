@@ -1,4 +1,4 @@
-"""competition.yaml: a workspace's rules. docs/competitions.md explains each key."""
+"""competition.yaml: a workspace's rules, and who may send under them. docs/competitions.md has each key."""
 
 import difflib
 import re

@@ -58,6 +58,8 @@ def test_a_killed_judge_keeps_finished_results_and_leaves_no_process(site, devic
     assert judge.returncode == status
     assert "Traceback" not in stderr
     wait_until(lambda: not site.processes(), seconds=20)
+    if how == signal.SIGKILL:  # it had no chance to write the boards, so the next command does
+        site.run("board")
     assert "a_finished" in (site.root / "leaderboard.yaml").read_text()
     assert [record["submission"] for record in site.records()] == ["a_finished"]
 
