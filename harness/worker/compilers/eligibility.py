@@ -24,7 +24,7 @@ _OPENING = re.compile(rf"(?:[ \t]*(?:#include\s*<{_HEADER}>[ \t]*)?(?://[^\\\n]*
 _TORCH_HEADER = re.compile(r"<(?:torch|ATen)/")
 
 
-class Job(NamedTuple):
+class CompileJob(NamedTuple):
     command: list[str]
     source: str
     output: str
@@ -32,7 +32,7 @@ class Job(NamedTuple):
     opening_lines: int  # how many lines at the top of the source only include well-known headers
 
 
-def eligible_job(command: list[str]) -> Job | None:
+def eligible_job(command: list[str]) -> CompileJob | None:
     added = [os.environ.get(f"NVCC_{place}_FLAGS", "") for place in ("PREPEND", "APPEND")]
     flags = [*command[1:], *" ".join(added).split()]
     if not _ALL_HARMLESS.fullmatch("".join(f" {flag}" for flag in flags)):
@@ -42,4 +42,4 @@ def eligible_job(command: list[str]) -> Job | None:
     folder = next((word for word in command if word.endswith("/torch/include")), None)
     if not (folder and opening and _TORCH_HEADER.search(opening[0])):
         return None
-    return Job(command, source, output, folder, opening[0].count("\n"))
+    return CompileJob(command, source, output, folder, opening[0].count("\n"))

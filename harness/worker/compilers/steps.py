@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from harness.worker.compilers.eligibility import Job
+from harness.worker.compilers.eligibility import CompileJob
 from harness.worker.compilers.trimming import files_read, trim
 
 _SETTING = re.compile(r"(PATH|LD_LIBRARY_PATH|CICC_PATH|NVVMIR_LIBRARY_DIR)=(.*)")
@@ -18,12 +18,12 @@ _MODULE_ID = re.compile(r'--module_id_file_name "([^"]+)"')
 _MAKE_MODULE_ID = "--gen_module_id_file"
 
 
-def compile_trimmed(job: Job, scratch: str) -> str:
+def compile_trimmed(job: CompileJob, scratch: str) -> str:
     """Returns what the compiler printed, and raises if any step fails."""
     return (_compile_cuda if job.source.endswith(".cu") else _compile_cpp)(job, scratch)
 
 
-def _compile_cpp(job: Job, scratch: str) -> str:
+def _compile_cpp(job: CompileJob, scratch: str) -> str:
     preprocessed = f"{scratch}/source.ii"
     first = [{"-c": "-E", job.output: preprocessed}.get(word, word) for word in job.command]
     printed, read = _preprocess(job, "", shlex.join(first))
@@ -32,7 +32,7 @@ def _compile_cpp(job: Job, scratch: str) -> str:
     return printed
 
 
-def _compile_cuda(job: Job, scratch: str) -> str:
+def _compile_cuda(job: CompileJob, scratch: str) -> str:
     listing = _run("", shlex.join([*job.command, "--dryrun", "--keep", "--keep-dir", scratch]))
     lines = [line.removeprefix("#$ ") for line in listing.splitlines() if line.startswith("#$ ")]
     settings = filter(None, map(_SETTING.fullmatch, lines))
@@ -50,7 +50,7 @@ def _compile_cuda(job: Job, scratch: str) -> str:
     return "".join(printed)
 
 
-def _preprocess(job: Job, exports: str, step: str) -> tuple[str, set[str]]:
+def _preprocess(job: CompileJob, exports: str, step: str) -> tuple[str, set[str]]:
     printed = _run(exports, step)
     words = shlex.split(step)
     output = Path(words[words.index("-o") + 1])
@@ -73,7 +73,7 @@ def _run_front_ends(exports: str, steps: list[str]) -> str:
     return printed
 
 
-def _write_dependencies(job: Job, files: set[str]) -> None:
+def _write_dependencies(job: CompileJob, files: set[str]) -> None:
     real = sorted(file.replace(" ", "\\ ") for file in files if Path(file).is_file())
     Path(f"{job.output}.d").write_text(f"{job.output}: {' '.join(real)}\n")
 
