@@ -81,10 +81,10 @@ class KernelBench(Format):
 
     def own_baseline(self, kind: Baseline) -> OwnBaseline:
         lines = ["import torch", "ModelNew = Model"]
-        lines += ["ModelNew = lambda *arguments: torch.compile(Model(*arguments))"] * (
-            kind == Baseline.COMPILE
-        )
-        lines += ["torch.set_float32_matmul_precision('high')"] * self.is_strict
+        if kind == Baseline.COMPILE:
+            lines.append("ModelNew = lambda *arguments: torch.compile(Model(*arguments))")
+        if self.is_strict:
+            lines.append("torch.set_float32_matmul_precision('high')")
         return OwnBaseline("\n".join(lines) + "\n", is_checked=kind == Baseline.EAGER and not self.is_strict)
 
     def prepare_reference(self, reference: ModuleType, device: str) -> None:
