@@ -66,6 +66,7 @@ class Engine:
         self._batches: set[Batch] = set()
         self._unanswered = 0
         self._closed = False
+        self._fault: Exception | None = None  # what ended a device's thread
 
     def start(self, for_many: bool = False) -> Backend:
         with self._changed:
@@ -165,6 +166,8 @@ class Engine:
         with self._changed:
             if self._closed or self._builders is None:
                 raise UsageError(CLOSED)
+            if self._fault:
+                raise self._fault
             self._unanswered += 1
             for slot in backend.new_slots(self._unanswered):
                 self._threads.append(threading.Thread(target=self._serve, args=[slot], daemon=True))
@@ -199,6 +202,11 @@ class Engine:
                     self._queue.remove(ticket := _next_ticket(self._queue, ticket))
                     more_to_come = any(_share_a_task(ticket, other) for other in self._queue)
                 self._run(slot, ticket, more_to_come)
+        except Exception as error:  # a bug of ours, for which the callers would else wait for ever
+            with self._changed:
+                self._fault = error
+                for batch in self._batches:
+                    batch.events.put(Finished(0, error))
         finally:
             slot.close()
 

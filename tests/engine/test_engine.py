@@ -106,3 +106,11 @@ def test_work_whose_judge_is_lost_is_tried_three_more_times(make_engine):
         assert names(started, losing(3)) == ["done"]
         with pytest.raises(UsageError, match="lost 0"):
             names(started, losing(4))
+
+
+def test_a_bug_in_a_devices_thread_reaches_every_caller(make_engine, monkeypatch):
+    monkeypatch.setattr(engine, "_next_ticket", lambda *_: 1 / 0)
+    with closing(make_engine(1)) as started:
+        for _ in range(2):
+            with pytest.raises(ZeroDivisionError):
+                names(started, [work("a")])
