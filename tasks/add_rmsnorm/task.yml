@@ -56,10 +56,10 @@ benchmarks:
   - {rows: 64, width: 4096}
   - {rows: 8192, width: 4096}
 
-# One shape, since the baseline is compiled for each.
 cpu:
   tests:
-    - {rows: 5, width: 4099, scale: 5.0e-4}
-    - {rows: 5, width: 4099, scale: 1.0e-7}
+    - {rows: 7, width: 1}
+    - {rows: 3, width: 1031, scale: 5.0e-4}
+    - {rows: 3, width: 1031, scale: 1.0e-7}
   benchmarks:
-    - {rows: 5, width: 4099}
+    - {rows: 64, width: 4096}

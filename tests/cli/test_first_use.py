@@ -70,7 +70,7 @@ def test_eval_takes_a_name_and_the_board_marks_what_has_changed_since(site):
 def test_a_name_that_is_unknown_or_in_two_tasks_is_told(site):
     assert "no submission has that name" in site.run("eval", "nobody").stderr
     run = site.run("eval", "torch_compile", cwd=REPOSITORY)
-    assert run.returncode == 2 and "--task with one of: grayscale, row_scan" in run.stderr
+    assert run.returncode == 2 and "--task with one of: add_rmsnorm, grayscale, row_scan" in run.stderr
 
 
 def test_version_make_doctor_and_a_task_list_that_fits(site):

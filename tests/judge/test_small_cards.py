@@ -32,6 +32,9 @@ def card(gibibytes):
         ("sum_i64", [2**28]),
         ("dgemm", [8192]),
         ("lane64", []),
+        ("linear", []),
+        ("attention", []),
+        ("add_rmsnorm", []),
     ],
 )
 def test_a_shipped_task_keeps_its_tests_and_a_ranked_case_on_a_laptop_and_all_on_an_a100(name, left_out_of_8):

@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +26,8 @@ from reference.grayscale import grayscale
 from reference.row_scan import row_scan
 from reference.sum_i64 import sum_i64
 from tests.support import NO_TURNS, REPOSITORY, Site
+
+TASKS = sorted(task.name for task in (REPOSITORY / "tasks").iterdir())
 
 
 @contextmanager
@@ -118,20 +119,21 @@ def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_
         return found
 
     with ThreadPoolExecutor(3) as pool:
-        by_task = pool.map(check, sorted(task.name for task in (REPOSITORY / "tasks").iterdir()))
-    results = ChainMap(*by_task)
-    assert results["int8_split"]["verdict"] == "accepted"
-    assert results["torch_eager"]["verdict"] == results["triton_contiguous"]["verdict"] == "accepted"
+        by_task = pool.map(check, TASKS)
+    results = {f"{result['task']}/{name}": result for found in by_task for name, result in found.items()}
+    accepted = {name for name, result in results.items() if result["verdict"] == "accepted"}
+    assert {"dgemm/int8_split", "grayscale/torch_eager", "grayscale/triton_contiguous"} <= accepted
+    assert {f"{task}/triton_plain" for task in ("linear", "attention", "add_rmsnorm")} <= accepted
     extensions = [name for name, result in results.items() if "cpp_extension" in source_of(result)]
     said = "compiles for sm_" if find_nvcc() and torch.version.cuda else "needs a GPU"
-    assert len(extensions) == 17 and all(said in results[name]["message"] for name in extensions)
+    assert len(extensions) >= 17 and all(said in results[name]["message"] for name in extensions)
 
 
 def test_every_task_and_its_baseline_pass_task_check(site, device):
     """After the test above, whose builds of the baselines it finds."""
     run = site.run("task", "check", "--device", device, cwd=REPOSITORY)
     assert run.returncode == 0, run.stdout
-    assert run.stdout.count("the baseline") == 5
+    assert run.stdout.count("the baseline") == len(TASKS)
 
 
 def test_a_rung_that_joins_two_others_holds_true_copies():
@@ -149,13 +151,23 @@ def source_of(result):
     return "".join(file.read_text() for file in (*path.glob("*.py"), *path.parent.glob(f"{path.name}.py")))
 
 
-@pytest.mark.parametrize(("rung", "architecture"), [("int8_split", 120), ("triton_dot", 100)])
+@pytest.mark.parametrize(
+    ("rung", "architecture"),
+    [
+        ("dgemm/int8_split", 120),
+        ("dgemm/triton_dot", 100),
+        ("linear/triton_plain", 89),
+        ("attention/triton_plain", 89),
+        ("linear/triton_tuned", 90),
+        ("attention/triton_tuned", 90),
+    ],
+)
 def test_a_triton_rung_compiles_within_another_cards_shared_memory(rung, architecture, tmp_path):
     command = [
         sys.executable,
         "-m",
         "benchmarks.triton_targets",
-        f"submissions/dgemm/{rung}.py",
+        f"submissions/{rung}.py",
         str(architecture),
     ]
     taken = subprocess.check_output(
