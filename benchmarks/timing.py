@@ -3,6 +3,7 @@
 python -m benchmarks.timing    (needs a GPU)
 """
 
+import itertools
 import runpy
 import statistics
 from collections.abc import Callable
@@ -110,30 +111,24 @@ def report_raised(report: Report, runs: list[CaseResult]) -> None:
 
 
 def main() -> None:
-    report = Report()
-    short = [{"kind": kind, "n": n} for kind, sizes in SHORT.items() for n in sizes]
-    cases = short + [{"kind": "elementwise", "n": n} for n in SPREADS_OF_LONG]
-    repeats = [-(-(LEAST_RUNS - RUNS_COMPARED * len(SPREADS_OF_LONG)) // len(short))] * len(short)
-    repeats += [RUNS_COMPARED] * len(SPREADS_OF_LONG)
+    report, results = Report(), list[CaseResult]()
+    groups = [[{"kind": kind, "n": n} for n in sizes] for kind, sizes in SHORT.items()]
+    groups.append([{"kind": "elementwise", "n": n} for n in SPREADS_OF_LONG])
+    repeats = -(-LEAST_RUNS // sum(map(len, groups)))
     with scratch_workspace() as scratch:
-        scratch.add_task("kinds", task_file(cases), REFERENCE)
-        path = scratch.add("kernels", KERNELS, "kinds")
         with scratch.evaluator() as evaluator:
-            results = [
-                [evaluator.evaluate(path, case=number, record=False).cases[0] for _ in range(count)]
-                for number, count in enumerate(repeats, 1)
-            ]
-        generate_input = runpy.run_path(str(scratch.root / "tasks/kinds/reference.py"))["generate_input"]
+            for number, cases in enumerate(groups):
+                scratch.add_task(task := f"group{number}", task_file(cases), REFERENCE)
+                path = scratch.add("kernels", KERNELS, task)
+                for _ in range(repeats):
+                    results += evaluator.evaluate(path, record=False).cases
+        generate_input = runpy.run_path(str(scratch.root / "tasks" / task / "reference.py"))["generate_input"]
         kernel = runpy.run_path(str(path))["custom_kernel"]
-        for case, runs in zip(cases, results, strict=True):
-            placements = 12 if case in short else 2
-            report_case(
-                report,
-                case,
-                runs,
-                cold_trace_us(partial(new_call, generate_input, kernel, **case), placements),
-            )
-    report_raised(report, [run for runs in results for run in runs])
+        for case in itertools.chain(*groups):
+            placements = 2 if case["n"] in SPREADS_OF_LONG else 12
+            trace_us = cold_trace_us(partial(new_call, generate_input, kernel, **case), placements)
+            report_case(report, case, [each for each in results if each.args == case], trace_us)
+    report_raised(report, results)
     report.exit()
 
 

@@ -47,6 +47,11 @@ def attribute(index: int, name: str) -> int:
     return int(checked(driver.cuDeviceGetAttribute(key, checked(driver.cuDeviceGet(index)))))
 
 
+def load_kernel(ptx: bytes, name: bytes) -> object:
+    """Into the current context."""
+    return checked(driver.cuModuleGetFunction(checked(driver.cuModuleLoadData(ptx)), name))
+
+
 def new_stream() -> object:
     """Create a stream that does not synchronise with the default stream."""
     return checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import torch
 from cuda.bindings import driver
 
+from harness.devices import cuda_lead_in
 from harness.devices.base import Gate, SharedMemory
 from harness.devices.cuda_arena import CudaArena
 from harness.devices.cuda_driver import (
@@ -44,11 +45,11 @@ class CudaTimer:
         self._sleep, self._set_stream = torch._C._cuda_sleep, torch.cuda.set_stream
         self._start, self._end = Event(), Event()
         self._opened, self._all_done = Event(timed=False), Event(timed=False)
-        self._trace = Trace()
+        self._trace, self._lead_in = Trace(), cuda_lead_in.LeadIn()
         self._metering = Metering.WHOLE
         self._last_us = 0.0
         self._trace.turn_on()  # start CUPTI now, while a spare worker has time to wait
-        self.do_nothing()  # load the kernel now: loading it behind a closed gate would block
+        self._lead_in.launch()  # load its kernels now: loading one behind a closed gate would block
         self.synchronize()
         self._trace.turn_off()
         self._exporter = Exporter()
@@ -71,7 +72,9 @@ class CudaTimer:
             # to this context. That head start makes up for the cold caches of a process just woken.
             self._opened.record()
             return self.do_nothing()
-        if metering == Metering.TRACE or (metering == Metering.EVENTS and self._last_us < LEAD_IN_UNDER_US):
+        if metering == Metering.TRACE:
+            self._lead_in.launch()
+        elif metering == Metering.EVENTS and self._last_us < LEAD_IN_UNDER_US:
             self.do_nothing()
         opened = self._start if metering == Metering.EVENTS else self._opened
         opened.record()
@@ -94,7 +97,7 @@ class CudaTimer:
         send_queued(DEFAULT_STREAM)
 
     def read_us(self) -> float | None:
-        spans = self._trace.take()[1:]  # skip the empty kernel that `start` launched
+        spans = self._trace.take()[cuda_lead_in.LAUNCHES :]
         self.traced_launches = len(spans)
         if self._metering == Metering.EVENTS:
             self._last_us = round(max(self._end.us_since(self._start), LEAST_US), 3)

@@ -8,7 +8,7 @@ import ctypes
 
 from cuda.bindings import driver
 
-from harness.devices.cuda_driver import checked, send_queued
+from harness.devices.cuda_driver import checked, load_kernel, send_queued
 
 LIMIT_NS = 1_000_000_000  # a watch stops itself after this, so a stalled judge cannot hog the GPU
 LONGEST_HONEST_GAP_NS = 40_000  # a quiet H100's longest is about 13 µs; another context's turn takes 290
@@ -65,7 +65,7 @@ class Watch:
 
     def __init__(self, stream: object) -> None:
         self._stream = stream
-        self._kernel = checked(driver.cuModuleGetFunction(checked(driver.cuModuleLoadData(_PTX)), b"watch"))
+        self._kernel = load_kernel(_PTX, b"watch")
         flags = driver.CU_MEMHOSTALLOC_PORTABLE | driver.CU_MEMHOSTALLOC_DEVICEMAP
         self._address = int(checked(driver.cuMemHostAlloc(ctypes.sizeof(_Notes), flags)))
         self.notes = _Notes.from_address(self._address)

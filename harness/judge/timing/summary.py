@@ -24,9 +24,9 @@ CLEARLY_LONGER_US = 4.0  # a kernel on one stream has been ranked 2.3 µs over i
 # A synchronising worker runs for about 1.3 ms off the clock, while it is woken, replies and is stopped. In
 # that time PCIe moves what GPU memory moves in WAITING_US. Charging that cancels any gain from host work.
 WAITING_US = 30.0
-# How far apart two processes can read one kernel, by each way of timing it. In a trace each launch adds its
-# share, which depends on where that process's code lies in the GPU's memory.
-LAUNCH_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.12, 0.5, 25.0
+# How far apart two processes can read one kernel, by each way of timing it. In a trace, each gap between two
+# launches adds its share.
+TRACE_RESOLUTION_US, GAP_RESOLUTION_US, JUDGE_RESOLUTION_US, WAKING_RESOLUTION_US = 0.05, 0.2, 0.5, 25.0
 HOST_RESOLUTION_SHARE = 0.2  # Python's speed depends on the load on its core's other hyperthread
 LEAST_US = 0.001
 
@@ -63,8 +63,8 @@ def summarise_queued(
     samples = _raised_to(claims, floors)
     resolution_us = EVENTS_RESOLUTION_US
     if is_traced:
-        launches = statistics.median(call.reading.launches for call in metered)
-        resolution_us = min(LAUNCH_RESOLUTION_US * max(launches, 1), JUDGE_RESOLUTION_US)
+        gaps = max(statistics.median(call.reading.launches for call in metered) - 1, 0)
+        resolution_us = min(TRACE_RESOLUTION_US + GAP_RESOLUTION_US * gaps, JUDGE_RESOLUTION_US)
     time = replace(
         median_estimate(samples), resolution_us=resolution_us if is_believed else JUDGE_RESOLUTION_US
     )
