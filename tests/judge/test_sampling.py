@@ -133,7 +133,7 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
     assert noisy.time.high_us - noisy.time.low_us <= 0.003 * 101
 
 
-@pytest.mark.parametrize(("launches", "apart_us", "more_us"), [(1, 0.08, 0.18), (3, 0.28, 0.45)])
+@pytest.mark.parametrize(("launches", "apart_us", "more_us"), [(1, 0.03, 0.1), (3, 0.38, 0.55)])
 def test_compare_tells_a_slower_kernel_from_what_two_processes_make_of_one(launches, apart_us, more_us):
     """`apart_us` is how far apart an H200 read copies of a kernel."""
 
@@ -226,3 +226,14 @@ def test_the_byte_floor_allows_for_the_cache():
     assert byte_floor_us(350_000_000, 50_000_000, 3e12) == pytest.approx(100)
     assert byte_floor_us(1_000, 50_000_000, 3e12) == byte_floor_us(None, 0, 3e12) == 0
     assert byte_floor_us(9, 0, None) == 0
+
+
+@pytest.mark.parametrize(("cases", "samples"), [(1, 20), (4, 20), (7, 12), (16, 8)])
+def test_a_short_kernels_places_are_shared_among_a_scores_cases(cases, samples):
+    (result,) = time_case([SimulatedRunner(5, noise_us=0.01)], cases_in_score=cases)
+    assert len(result.samples_us) == samples
+
+
+def test_each_gap_between_launches_widens_a_traces_resolution():
+    resolutions_us = [timed(5, launches=count).time.resolution_us for count in (1, 2, 3, 9)]
+    assert resolutions_us == pytest.approx([0.05, 0.25, 0.45, 0.5])

@@ -29,7 +29,7 @@ TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
 SHORT_US = 40.0  # buffer addresses move a kernel's time by about 0.2 µs, which is 0.5% of this
-FEWEST_PLACES = 20
+PLACES_IN_A_CASE, PLACES_IN_A_SCORE = 20, 80  # either averages that out
 LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
 SLOWEST_TRACE = 1.01  # as a ratio to the events' time. Any nearer 1, and one call's noise would decide
 FEWEST_LEAN_CALLS, MOST_LEAN_CALLS = 4, 32
@@ -58,6 +58,7 @@ class _Sampling:
         self._effort = effort or Effort(WARM_UP_CALLS, FEWEST_SAMPLES, MOST_SAMPLES, self._usual_cap_s)
         self._is_a_full_run = effort is None and len(runners) == 1
         self._cases_in_score = cases_in_score
+        self._fewest_places = max(min(PLACES_IN_A_CASE, PLACES_IN_A_SCORE // cases_in_score), USUAL_SAMPLES)
         self._disturbances: set[str] = set()
         self._shortest_us = math.inf
 
@@ -114,7 +115,7 @@ class _Sampling:
             return False
         if count >= effort.most_samples or self._is_late(started, effort.cap_s):
             return True
-        if count < (FEWEST_PLACES if self._shortest_us < SHORT_US else USUAL_SAMPLES):
+        if count < (self._fewest_places if self._shortest_us < SHORT_US else USUAL_SAMPLES):
             return False
         has_had_its_share = self._is_late(started, effort.cap_s / self._cases_in_score)
         return has_had_its_share or (count % SAMPLES_AT_ONCE == 0 and all(map(self._is_tight, self._sides)))
@@ -132,6 +133,7 @@ class _Sampling:
     def _take_lean_calls(self) -> None:
         """Make unmetered calls until the judge's clock confirms each worker's time, or a limit is hit."""
         sides, started = self._sides, time.monotonic()
+        share_s = self._usual_cap_s / self._cases_in_score
         for count in itertools.count(1):
             self._move_if_short(count - 1)
             for side, call in zip(sides, self._round(lean=True), strict=True):
@@ -142,7 +144,7 @@ class _Sampling:
                 return
             if all(_are_disturbed(side.metered) and _are_disturbed(side.lean) for side in sides):
                 return  # the disturbance has been waited for already
-            is_over = count >= MOST_LEAN_CALLS or self._is_late(started, self._usual_cap_s)
+            is_over = count >= MOST_LEAN_CALLS or self._is_late(started, share_s)
             if is_over and not self._waits_for_quiet([side.lean for side in sides], started):
                 return
 
