@@ -4,6 +4,7 @@ import errno
 import re
 import socket
 import subprocess
+import sys
 import traceback
 from pathlib import Path
 from typing import NamedTuple
@@ -81,7 +82,10 @@ def _line_at(place: Place, files: StagedFiles) -> str:
 
 
 def _missing_package(error: BaseException) -> str | None:
-    if not (isinstance(error, ModuleNotFoundError) and (error.name or "").isidentifier()):
+    if not (isinstance(error, ModuleNotFoundError) and error.name):
+        return None
+    # In a namespace such as `cuda`, which has no file of its own, each part is installed separately.
+    if getattr(sys.modules.get(error.name.rpartition(".")[0]), "__file__", None):
         return None
     return (
         f"needs the package {error.name}, which is not installed. If that is your own file, put it in a "
