@@ -37,6 +37,24 @@ template <int BITS, int L> __device__ __forceinline__ Word<L> shift_by(const Wor
     return word;
 }
 
+// x + y, where y fits its low SHORT limbs. Above those, y's sign and the carry nearly always cancel.
+template <int SHORT, int L> __device__ __forceinline__ Word<L> add_short(Word<L> x, const Word<L>& y) {
+    u64 rest = i64(y.limb[SHORT - 1]) >> 63;
+    asm volatile("add.cc.u64 %0, %0, %1;" : "+l"(x.limb[0]) : "l"(y.limb[0]));
+    #pragma unroll
+    for (int i = 1; i < SHORT; i++) asm volatile("addc.cc.u64 %0, %0, %1;" : "+l"(x.limb[i]) : "l"(y.limb[i]));
+    asm volatile("addc.u64 %0, %0, 0;" : "+l"(rest));
+    // As a loop, which runs once at most, this stays a branch. ptxas would turn an `if` into predicates.
+    #pragma unroll 1
+    for (; rest != 0; rest &= blockIdx.y) {
+        const u64 sign = i64(rest) >> 63;
+        asm volatile("add.cc.u64 %0, %0, %1;" : "+l"(x.limb[SHORT]) : "l"(rest));
+        #pragma unroll
+        for (int i = SHORT + 1; i < L; i++) asm volatile("addc.cc.u64 %0, %0, %1;" : "+l"(x.limb[i]) : "l"(sign));
+    }
+    return x;
+}
+
 // How many bits x has below its run of `sign`, found by halving.
 template <int L> __device__ __forceinline__ int length(const Word<L>& x, unsigned sign) {
     if constexpr (L == 1) {

@@ -3,6 +3,8 @@
 Nothing is fetched or decoded. The machine's registers and most of its memory become the GPU's registers,
 shifts become constants, and short branches become predicates. A staged program runs as one cluster, whose
 barrier is in hardware.
+
+Counters and constants take only the limbs that their ranges need.
 """
 
 # harness: requires gpu

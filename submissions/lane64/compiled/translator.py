@@ -6,11 +6,14 @@ may run a little past it, but then it shows no words.
 
 from kernel import CLUSTER_BLOCKS, CLUSTER_THREADS
 from optimiser import Optimised
+from ranges import Ranges
 from steps import GET, JUMPS, MOVE, SET, STOP, Step
 from task import ADD, EQ, JMP, LD, LT, MAT, MUL, NEG, ST, Program
 
 MOST_LIMBS_IN_VARIABLES = 128  # for wires, and for other words; past that, compiling takes too long
 MOST_INLINED_PRODUCTS = 3  # a 1024-bit product is about six hundred instructions
+LEAST_SKIPPED_LIMBS = 6  # adding fewer costs no more than the branch that skips them
+CARRY_BITS = 16  # added above a short term, so that a carry seldom gets past them
 
 KERNEL = """
 #include "product.cuh"
@@ -69,6 +72,7 @@ MEET_IN_CLUSTER = """
 class Translator:
     def __init__(self, program: Program, optimised: Optimised) -> None:
         self._program, self._low, self._code = program, optimised.low, optimised.code
+        self._ranges = Ranges(self._code, program.limbs)
         # Wide lanes take long, so small blocks end more evenly.
         self.threads = 128 if program.limbs == 1 else 64
         wires, room = optimised.wires, MOST_LIMBS_IN_VARIABLES // program.limbs
@@ -127,9 +131,12 @@ class Translator:
         return lines + [f"again{pc}: {self._check_budget()} goto at{pc};" for pc in sorted(loops)]
 
     def _statement(self, pc: int, step: Step) -> str:
-        op, a, b, c, sb, sc, im, _ = step
-        operands = f"shift_by<{sb}>(r{b}), shift_by<{sc}>(r{c})"
+        op, a, b, c, _, _, im, _ = step
         jump = f"goto {'again' if im <= pc else 'at'}{im};"
+        if op == ADD:
+            return f"r{a} = {self._sum(pc, step)};"
+        if op in (EQ, LT):
+            return f"if ({'equal' if op == EQ else 'less'}({', '.join(self._operands(pc, step))})) {jump}"
         if op == LD:
             return self._load(f"r{a}", f"r{b}.limb[0]")
         if op == ST:
@@ -139,16 +146,35 @@ class Translator:
         return {
             STOP: f"STOP({im})",
             MAT: f"r{a} = extend<{self._program.limbs}>({im % 2**64}ull);",
-            ADD: f"r{a} = add({operands});",
             MUL: f"{{ const Product p = times(r{b}, r{c}); if (!p.fits) STOP(OVERFLOW) r{a} = p.word; }}",
             NEG: f"r{a} = negate(r{b});",
-            EQ: f"if (equal({operands})) {jump}",
-            LT: f"if (less({operands})) {jump}",
             JMP: jump,
             MOVE: f"r{a} = r{b};",
             GET: f"r{a} = {self._read(im)};",
             SET: self._write(im, f"r{c}"),
         }[op]
+
+    def _operands(self, pc: int, step: Step) -> list[str]:
+        """Rb << sb and Rc << sc, as one limb each if that holds their sum. Unread limbs then cost nothing."""
+        form = "Word<1>{{r{}.limb[0]}}" if self._is_narrow(pc, step) else "r{}"
+        return [
+            f"shift_by<{bits}>({form.format(number)})"
+            for number, bits in ((step.b, step.sb), (step.c, step.sc))
+        ]
+
+    def _is_narrow(self, pc: int, step: Step) -> bool:
+        bits = max(step.sb, step.sc, *(operand.bits for operand in self._ranges.operands(pc, step)))
+        return self._program.limbs > 1 and bits < 64
+
+    def _sum(self, pc: int, step: Step) -> str:
+        limbs, (x, y) = self._program.limbs, self._operands(pc, step)
+        if self._is_narrow(pc, step):
+            return f"extend<{limbs}>(add({x}, {y}).limb[0])"
+        x_bits, y_bits = (operand.bits for operand in self._ranges.operands(pc, step))
+        short = -(-(min(x_bits, y_bits) + CARRY_BITS) // 64)
+        if short > limbs - LEAST_SKIPPED_LIMBS:
+            return f"add({x}, {y})"
+        return f"add_short<{short}>({x}, {y})" if y_bits <= x_bits else f"add_short<{short}>({y}, {x})"
 
     def _load(self, register: str, address: str) -> str:
         if not self._closed:

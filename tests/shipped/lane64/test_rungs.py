@@ -67,17 +67,12 @@ def test_a_rung_matches_the_model(trials, rung, device):
             assert results(submission.custom_kernel, data, device) == expected, number
 
 
-@pytest.mark.parametrize("limbs", [4, 16])
-def test_compiled_products_hold_at_half_a_word_and_at_the_limit(lane64, device, limbs):
-    half, program = 32 * limbs, "ld x, p \n mat p, 1 \n ld y, p \n mul x, x, y \n st p, x \n ok"
-    sizes = [
-        (1 << bits) + step for bits in (0, *range(half - 3, half + 2), 2 * half - 2) for step in (-1, 0, 1)
-    ]
-    factors = [sign * size for size in sizes for sign in (1, -1)]
-    pairs, workload = list(itertools.product(factors, factors)), lane64("workload")
-    code = lane64("assembler").assemble(program)
-    data = (
-        lane64("task").Program(code, limbs, 100, 8, 8, 8, 1, (2,), (0, 1), (1,)),
+def pairs_through(lane64, text, limbs, pairs):
+    """The input that runs a program on each pair, as `x` and `y`, and shows the `x` that it leaves."""
+    source = f"ld x, p \n mat p, 1 \n ld y, p \n {text} \n mat p, 1 \n st p, x \n ok"
+    code, workload = lane64("assembler").assemble(source), lane64("workload")
+    return (
+        lane64("task").Program(code, limbs, 1000, 8, 8, 8, 1, (2,), (0, 1), (1,)),
         workload.pack([0], limbs),
         workload.pack_lanes(pairs, limbs),
         workload.pack([0], limbs),
@@ -85,8 +80,38 @@ def test_compiled_products_hold_at_half_a_word_and_at_the_limit(lane64, device, 
         torch.empty(len(pairs), dtype=torch.int64),
         torch.empty(len(pairs), 1, limbs, dtype=torch.int64),
     )
+
+
+def check_compiled(data, device):
     with open_rung("compiled", device) as import_module:
         assert results(import_module("submission").custom_kernel, data, device) == modelled(data)
+
+
+@pytest.mark.parametrize("limbs", [4, 16])
+def test_compiled_products_hold_at_half_a_word_and_at_the_limit(lane64, device, limbs):
+    half = 32 * limbs
+    sizes = [
+        (1 << bits) + step for bits in (0, *range(half - 3, half + 2), 2 * half - 2) for step in (-1, 0, 1)
+    ]
+    factors = [sign * size for size in sizes for sign in (1, -1)]
+    pairs = list(itertools.product(factors, factors))
+    check_compiled(pairs_through(lane64, "mul x, x, y", limbs, pairs), device)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mat t, 5 \n add x, x, t<<70 \n mat t, -3 \n add y, t, y \n add x, x<<1, y",
+        "top: add i, i<<9, t \n mat t, 1 \n add n, n, t \n mat m, 20 \n lt n, m, top \n add x, x, i",
+        f"mat t, {-(2**62)} \n top: add i, i, t \n lt t<<2, i, top \n neg i, i \n add x, x, i",
+        "mat t, 9 \n lt t, x, end \n neg t, t \n lt x, t, end \n add x, x<<59, x \n end: add x, x, y",
+    ],
+    ids=["long carries", "outgrows a limb", "counts down", "bounded by jumps"],
+)
+def test_compiled_sums_hold_where_a_term_is_short(lane64, device, text):
+    sizes = [0, 1, 2, 9, 10, 5 << 70, 2**128 - 1, 2**128, 2**700 - 1, 2**700, 2**1023]
+    words = [sign * size for size in sizes for sign in (1, -1)]
+    check_compiled(pairs_through(lane64, text, 16, list(itertools.product(words, words))), device)
 
 
 def test_the_optimiser_strips_a_verbose_program_and_keeps_its_count(lane64):
