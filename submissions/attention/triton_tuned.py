@@ -11,7 +11,7 @@ import triton.language as tl
 from task import input_t, output_t
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-# Queries, keys, warps and stages, by the length that they were tuned for.
+# Queries, keys, warps and stages, by the length that they are meant for.
 TILE = {1024: (64, 64, 4, 3), 8192: (128, 128, 8, 3)}
 # Heads whose blocks are sorted by length together. Their keys and values should fit in L2.
 GROUP = {1024: 32, 8192: 4}

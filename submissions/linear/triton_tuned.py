@@ -17,7 +17,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 FEW_ROWS = tl.constexpr(16)
 # Columns, depth, warps and stages. At n = 4096, strips of 32 columns occupy 128 of an H100's 132 SMs.
 STRIP = (32, 256, 4, 6)
-# Rows, columns, depth, warps and stages, by the m that they were tuned for.
+# Rows, columns, depth, warps and stages, by the m that they are meant for.
 TILE = {256: (64, 128, 128, 4, 4), 4096: (128, 256, 64, 8, 4)}
 BAND = tl.constexpr(8)  # rows of tiles that are worked on together, so that they share the weights in L2
 

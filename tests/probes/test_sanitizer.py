@@ -12,9 +12,11 @@ from tests.support import NO_TURNS, REPOSITORY, Site
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(bool(SANITIZER.lack), reason=f"{SANITIZER.lack}")]
 
 RUNGS = sorted(
-    f"{path.parent.name}/{path.stem}"
-    for pattern in ("*/cuda_*.py", "*/ptx_*.py", "lane64/*")
-    for path in REPOSITORY.glob(f"submissions/{pattern}")
+    {
+        f"{path.parent.name}/{path.stem}"
+        for pattern in ("*/cuda_*.py", "*/ptx_*", "lane64/*")
+        for path in REPOSITORY.glob(f"submissions/{pattern}")
+    }
 )
 # name: (rung or source, its text, what replaces that, the finding, part of the line that it points to)
 PLANTED = {

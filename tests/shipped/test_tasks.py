@@ -126,7 +126,7 @@ def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_
     assert {f"{task}/triton_plain" for task in ("linear", "attention", "add_rmsnorm")} <= accepted
     extensions = [name for name, result in results.items() if "cpp_extension" in source_of(result)]
     said = "compiles for sm_" if find_nvcc() and torch.version.cuda else "needs a GPU"
-    assert len(extensions) >= 17 and all(said in results[name]["message"] for name in extensions)
+    assert len(extensions) == 20 and all(said in results[name]["message"] for name in extensions)
 
 
 def test_every_task_and_its_baseline_pass_task_check(site, device):
@@ -144,6 +144,11 @@ def test_a_rung_that_joins_two_others_holds_true_copies():
         if (twin := file.parents[1] / file.name).exists() and twin.read_bytes() == file.read_bytes()
     }
     assert same == {"int8_split", "ptx_tensor_cores"}
+
+
+def test_the_hopper_rungs_hold_the_same_header():
+    headers = [path.read_bytes() for path in REPOSITORY.glob("submissions/*/ptx_wgmma/hopper.cuh")]
+    assert len(headers) == 2 and headers[0] == headers[1]
 
 
 def source_of(result):
