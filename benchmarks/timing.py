@@ -3,7 +3,6 @@
 python -m benchmarks.timing    (needs a GPU)
 """
 
-import itertools
 import runpy
 import statistics
 from collections.abc import Callable
@@ -115,19 +114,18 @@ def main() -> None:
     groups = [[{"kind": kind, "n": n} for n in sizes] for kind, sizes in SHORT.items()]
     groups.append([{"kind": "elementwise", "n": n} for n in SPREADS_OF_LONG])
     repeats = -(-LEAST_RUNS // sum(map(len, groups)))
-    with scratch_workspace() as scratch:
-        with scratch.evaluator() as evaluator:
-            for number, cases in enumerate(groups):
-                scratch.add_task(task := f"group{number}", task_file(cases), REFERENCE)
-                path = scratch.add("kernels", KERNELS, task)
-                for _ in range(repeats):
-                    results += evaluator.evaluate(path, record=False).cases
-        generate_input = runpy.run_path(str(scratch.root / "tasks" / task / "reference.py"))["generate_input"]
-        kernel = runpy.run_path(str(path))["custom_kernel"]
-        for case in itertools.chain(*groups):
-            placements = 2 if case["n"] in SPREADS_OF_LONG else 12
-            trace_us = cold_trace_us(partial(new_call, generate_input, kernel, **case), placements)
-            report_case(report, case, [each for each in results if each.args == case], trace_us)
+    with scratch_workspace() as scratch, scratch.evaluator() as evaluator:
+        for number, cases in enumerate(groups):
+            scratch.add_task(task := f"group{number}", task_file(cases), REFERENCE)
+            path = scratch.add("kernels", KERNELS, task)
+            for _ in range(repeats):
+                results += evaluator.evaluate(path, record=False).cases
+            generate_input = runpy.run_path(f"{scratch.root}/tasks/{task}/reference.py")["generate_input"]
+            kernel = runpy.run_path(str(path))["custom_kernel"]
+            for case in cases:
+                placements = 2 if case["n"] in SPREADS_OF_LONG else 12
+                trace_us = cold_trace_us(partial(new_call, generate_input, kernel, **case), placements)
+                report_case(report, case, [each for each in results if each.args == case], trace_us)
     report_raised(report, results)
     report.exit()
 
