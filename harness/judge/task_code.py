@@ -20,16 +20,13 @@ from harness.core.text import first_line
 from harness.core.tracebacks import Place, locate, summarise, with_origins
 from harness.devices.base import Hardware
 from harness.judge import random_streams
+from harness.judge.salting import Salting
 from harness.judge.task_status import TaskStatus
 from harness.judge.tensors import named_tensors
 from harness.task.seeds import SeedParts
 from harness.task.task import Case, Task
 from harness.worker.layouts import replacing_items
 from harness.worker.protocol import MAX_MESSAGE_CHARACTERS
-
-# A draw with this seed shows which values the task passes to `manual_seed` and its kin. Any that it passes
-# again under another seed is fixed, such as the seed of a model's weights, and is never salted.
-PLAIN_SEED = 1
 
 Reference = Callable[[Any], Any]
 
@@ -48,7 +45,7 @@ class TaskCode:
         self.task = task
         self.device = device
         self._origins = origins
-        self._fixed_seeds: dict[int, tuple[int, set[str]]] = {}  # by case, with the case_seed they are for
+        self._saltings: dict[int, Salting] = {}  # by case
         self._constants: dict[tuple[int, int], tuple[Any, ...]] = {}  # of the last case and case_seed
 
     def check_functions(self) -> None:
@@ -128,30 +125,11 @@ class TaskCode:
         )
 
     def _draw(self, case: Case, seed: int, constants: tuple[Any, ...] | None) -> Any:
-        parts, generate = self.task.seeds.split(seed), partial(self._generate, case, seed, constants)
-        if parts == SeedParts(PLAIN_SEED, parts.case_seed):
-            known_for, fixed = self._fixed_seeds.get(case.number, (None, set()))
-            if known_for != parts.case_seed:  # else add to it, since a task may seed once and keep the result
-                fixed = set()
-            self._fixed_seeds[case.number] = parts.case_seed, fixed
-            return generate(random_streams.noting(fixed))
-        if parts.salt:
-            fixed, salted = self._seeded_regardless(case, parts), set[str]()
-            data = generate(random_streams.salting(seed, fixed, salted))
-            # If the input holds the seed, the kernel must draw the same values from it: do not salt.
-            if salted.isdisjoint(map(repr, _integers_in(data))):
-                return data
-            del data
-        return generate(None)
-
-    def _seeded_regardless(self, case: Case, parts: SeedParts) -> set[str]:
-        """The seeding arguments of a draw with PLAIN_SEED, which include those that never change."""
-        if case.number not in self._fixed_seeds or self._fixed_seeds[case.number][0] != parts.case_seed:
-            self._draw(case, self.task.seeds.join(SeedParts(PLAIN_SEED, parts.case_seed)), None)
-        return self._fixed_seeds[case.number][1]
+        salting = self._saltings.setdefault(case.number, Salting(self.task.seeds))
+        return salting.draw(partial(self._generate, case, constants), seed)
 
     def _generate(
-        self, case: Case, seed: int, constants: tuple[Any, ...] | None, mixer: random_streams.Mixer | None
+        self, case: Case, constants: tuple[Any, ...] | None, seed: int, mixer: random_streams.Mixer | None
     ) -> Any:
         parts = self.task.seeds.split(seed)
         if self.status:
@@ -269,16 +247,6 @@ class TaskCode:
 def _asked_for_cuda(error: BaseException) -> bool:
     modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
     return "torch.cuda" in modules
-
-
-def _integers_in(tree: Any) -> Iterator[int]:
-    if isinstance(tree, tuple | list | dict):
-        for item in tree.values() if isinstance(tree, dict) else tree:
-            yield from _integers_in(item)
-    elif isinstance(tree, int):
-        yield tree
-    elif isinstance(tree, torch.Tensor) and tree.dtype in (torch.int32, torch.int64) and tree.numel() == 1:
-        yield int(tree)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import importlib.util
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -64,7 +65,7 @@ class Task:
     def seeds(self) -> SeedLayout:
         return SeedLayout(self.format.seed_bits, self.spec.case_seed or bool(self.spec.constants))
 
-    @property
+    @cached_property
     def tolerances(self) -> list[Tolerance]:
         return rules_of(self.spec.tolerance)
 

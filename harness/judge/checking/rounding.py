@@ -15,8 +15,9 @@ from harness.core.errors import Failure
 from harness.core.text import first_line
 from harness.judge.checking.values import Expectation, Objection, distance, largest, quick_sizes
 from harness.judge.checking.widening import TO_FLOAT32, TO_FLOAT64, Choices, Widening
+from harness.judge.salting import PLAIN_SEED
 from harness.judge.staging import StagedInput
-from harness.judge.task_code import PLAIN_SEED, TaskCode
+from harness.judge.task_code import TaskCode
 from harness.judge.tensors import bytes_of, copy_of, has_arithmetic, map_tensors, numbers, output_tensors
 from harness.task.tolerance import Tolerance, rule_for
 

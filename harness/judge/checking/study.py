@@ -26,8 +26,9 @@ from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.jitter import jittered
 from harness.judge.checking.spread import Spread
 from harness.judge.checking.values import Expectation, distance, rounding_error
+from harness.judge.salting import PLAIN_SEED
 from harness.judge.staging import StagedInput
-from harness.judge.task_code import PLAIN_SEED, TaskCode, is_out_of_memory
+from harness.judge.task_code import TaskCode, is_out_of_memory
 from harness.judge.tensors import (
     FEW_ELEMENTS,
     copy_of,
