@@ -9,7 +9,7 @@ import torch
 from task import input_t, output_t
 from torch.utils.cpp_extension import load_inline
 
-THREADS = 256
+THREADS = 256  # a power of two, up to 512
 
 CUDA = r"""
 #include <cuda_bf16.h>
@@ -18,7 +18,7 @@ CUDA = r"""
 template <int WIDTH>
 struct alignas(2 * WIDTH) Vector { __nv_bfloat16 at[WIDTH]; };
 
-// Lines that are read to be evicted last make the kernel 3% faster on many rows, as measured on an H200.
+// The hint to evict these lines last makes the kernel a few percent faster on many rows, on an H200.
 __device__ Vector<8> read(const Vector<8>& from) {
     uint4 bits;
     asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy;"
@@ -33,11 +33,12 @@ __device__ Vector<1> read(const Vector<1>& from) { return from; }
 template <int LOADS, int WIDTH>
 __global__ void __launch_bounds__(THREADS)
 add_rmsnorm(const Vector<WIDTH>* x, Vector<WIDTH>* residual, const Vector<WIDTH>* weight, Vector<WIDTH>* y,
-            unsigned vectors, float share) {
+            unsigned vectors, float inverse_width) {
     __shared__ float of_warps[THREADS / 32];
     const int64_t row = int64_t(blockIdx.x) * vectors;
     Vector<WIDTH> sums[LOADS], added[LOADS], weights[LOADS];
     // A branch around each load would make them wait in turn, so one past the row reads its end instead.
+    // That may be before or after the end's own thread has written it, and is dropped.
     #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
         const int at = min(threadIdx.x + i * THREADS, vectors - 1);
@@ -61,7 +62,7 @@ add_rmsnorm(const Vector<WIDTH>* x, Vector<WIDTH>* residual, const Vector<WIDTH>
     squares = 0;
     for (int warp = 0; warp < THREADS / 32; ++warp) squares += of_warps[warp];
 
-    const float scale = rsqrtf(fmaf(squares, share, 1e-6f));
+    const float scale = rsqrtf(fmaf(squares, inverse_width, 1e-6f));
     #pragma unroll
     for (int i = 0; i < LOADS; ++i) {
         Vector<WIDTH> normed;
@@ -76,6 +77,7 @@ add_rmsnorm(const Vector<WIDTH>* x, Vector<WIDTH>* residual, const Vector<WIDTH>
 template <int LONGEST, int WIDTH>
 void run(uintptr_t x, uintptr_t residual, uintptr_t weight, uintptr_t y, int rows, int width,
          uintptr_t stream) {
+    static_assert(LONGEST / WIDTH % THREADS == 0, "the threads must share a row evenly");
     using V = Vector<WIDTH>;
     add_rmsnorm<LONGEST / WIDTH / THREADS, WIDTH><<<rows, THREADS, 0, cudaStream_t(stream)>>>(
         (V*)x, (V*)residual, (V*)weight, (V*)y, width / WIDTH, 1.0f / width);

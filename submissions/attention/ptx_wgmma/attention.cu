@@ -1,14 +1,18 @@
+// A block stays on its multiprocessor and takes tile after tile of queries. For each it goes through the keys:
+// scores = q kᵀ, weights = exp(scores - their running maximum), sums += weights v.
+// Heads are counted over the whole batch.
+
 #include "hopper.cuh"
 
 constexpr int HEAD = 128;  // values in a query, a key and a value
 constexpr int TILE = 128;  // queries in a tile, 64 for each warpgroup, and keys in one step
 constexpr float SCALE = 1.4426950409f / 11.313708499f;  // log2(e) / sqrt(HEAD), for exp2
-constexpr float SLACK = 8;  // how far a scaled score may pass its row's top before that moves
+constexpr float SLACK = 8;  // how far a scaled score may pass its row's peak before that moves
 
 template <int ROWS>
 struct Rows { bf16 halves[HEAD / LINE][ROWS][LINE]; };
 
-// Two buffers, so that the copy engine fills one while the other is multiplied.
+// Two buffers, so that TMA fills one while the other is multiplied.
 struct Pipe {
     Barrier filled[2], emptied[2];
 };
@@ -85,7 +89,7 @@ __device__ float power_of_2(float x) {
 
 // The running softmax of a thread's two rows. Four lanes share a row.
 struct Softmax {
-    float top[2], total[2];  // `top` is scaled, and `total` is of this lane's columns alone
+    float peak[2], total[2];  // `peak` is the running maximum, scaled. `total` is of this lane's columns
 
     __device__ static float largest(const float (&scores)[64], int row) {
         float even = scores[2 * row], odd = scores[2 * row + 1];
@@ -100,7 +104,7 @@ struct Softmax {
     __device__ void exponentiate(float (&scores)[64]) {
         #pragma unroll
         for (int i = 0; i < 64; ++i)
-            total[row_of(i)] += scores[i] = power_of_2(fmaf(scores[i], SCALE, -top[row_of(i)]));
+            total[row_of(i)] += scores[i] = power_of_2(fmaf(scores[i], SCALE, -peak[row_of(i)]));
     }
 
     // A tile starts at the diagonal, so no later step needs a mask.
@@ -109,19 +113,19 @@ struct Softmax {
         #pragma unroll
         for (int i = 0; i < 64; ++i)
             if (i / 4 * 8 + i % 2 - 8 * row_of(i) > last_seen) scores[i] = -INFINITY;
-        for (int row = 0; row < 2; ++row) top[row] = largest(scores, row), total[row] = 0;
+        for (int row = 0; row < 2; ++row) peak[row] = largest(scores, row), total[row] = 0;
         exponentiate(scores);
     }
 
-    // Any `top` gives the same quotient if nothing overflows. So it moves only when a score passes it by
+    // Any `peak` gives the same quotient if nothing overflows. So it moves only when a score passes it by
     // SLACK, and most steps need not shrink the sums. Returns whether this one must.
     __device__ bool go_on(float (&scores)[64], float (&shrink)[2]) {
         const float most[] = {largest(scores, 0), largest(scores, 1)};
-        const bool moves = __any_sync(~0u, most[0] > top[0] + SLACK || most[1] > top[1] + SLACK);
+        const bool moves = __any_sync(~0u, most[0] > peak[0] + SLACK || most[1] > peak[1] + SLACK);
         for (int row = 0; row < 2; ++row) {
-            const float moved = moves ? fmaxf(top[row], most[row]) : top[row];
-            total[row] *= shrink[row] = power_of_2(top[row] - moved);
-            top[row] = moved;
+            const float moved = moves ? fmaxf(peak[row], most[row]) : peak[row];
+            total[row] *= shrink[row] = power_of_2(peak[row] - moved);
+            peak[row] = moved;
         }
         exponentiate(scores);
         return moves;
@@ -135,7 +139,7 @@ struct Softmax {
 
 // Each warp sends its own 16 rows through shared memory, and does not wait for them to arrive.
 __device__ void store(const float (&sums)[64], const float (&factors)[2], Rows<16>& rows,
-                      const CUtensorMap& out, int head, int top) {
+                      const CUtensorMap& out, int head, int first_row) {
     const int lane = threadIdx.x % 32;
     asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
     __syncwarp();
@@ -154,7 +158,7 @@ __device__ void store(const float (&sums)[64], const float (&factors)[2], Rows<1
     if (lane == 0) {
         for (int half = 0; half < 2; ++half)
             asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
-                         :: "l"(&out), "r"(half * LINE), "r"(top), "r"(head),
+                         :: "l"(&out), "r"(half * LINE), "r"(first_row), "r"(head),
                             "r"(shared_address(rows.halves[half])) : "memory");
         asm volatile("cp.async.bulk.commit_group;");
     }
@@ -260,7 +264,8 @@ __device__ void attend_all(Shared& shared, const Maps& maps, Schedule schedule, 
     asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
 }
 
-__global__ void __launch_bounds__(384, 1) attention(const __grid_constant__ Maps maps, int tiles, int heads) {
+__global__ void __launch_bounds__(THREADS, 1)
+attention(const __grid_constant__ Maps maps, int tiles, int heads) {
     extern __shared__ __align__(1024) char memory[];
     auto& shared = *(Shared*)memory;
     if (threadIdx.x == 0) {
@@ -271,12 +276,11 @@ __global__ void __launch_bounds__(384, 1) attention(const __grid_constant__ Maps
     if (threadIdx.x < 4) asm volatile("prefetch.tensormap [%0];" :: "l"(&maps.q + threadIdx.x));
     __syncthreads();
 
-    // The shuffle tells the compiler that a whole warp agrees. The fetching warpgroup gives up its registers.
-    if (const int warpgroup = __shfl_sync(~0u, threadIdx.x / 128, 0); warpgroup == 2) {
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (threadIdx.x == 256) fetch_all(shared, maps, {tiles, heads});
+    if (const int warpgroup = own_warpgroup(); warpgroup == FETCHING_WARPGROUP) {
+        give_registers();
+        if (threadIdx.x == 128 * FETCHING_WARPGROUP) fetch_all(shared, maps, {tiles, heads});
     } else {
-        asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+        take_registers();
         attend_all(shared, maps, {tiles, heads}, warpgroup);
     }
 }
@@ -289,5 +293,5 @@ void launch(uintptr_t q, uintptr_t k, uintptr_t v, uintptr_t out, int heads, int
     const Maps maps = {map(q, TILE), map(k, TILE), map(v, TILE), map(out, 16)};
     const int tiles = (length + TILE - 1) / TILE, blocks = min(multiprocessors, heads * ((tiles + 1) / 2));
     cudaFuncSetAttribute(attention, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared));
-    attention<<<blocks, 384, sizeof(Shared), cudaStream_t(stream)>>>(maps, tiles, heads);
+    attention<<<blocks, THREADS, sizeof(Shared), cudaStream_t(stream)>>>(maps, tiles, heads);
 }

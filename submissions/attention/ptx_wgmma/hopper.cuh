@@ -1,4 +1,4 @@
-// Hopper's own instructions: barriers in shared memory, the copy engine (TMA), and what wgmma needs around it.
+// Hopper's own instructions: barriers in shared memory, TMA, which copies tiles to and from it, and wgmma.
 #include <cuda.h>
 #include <cuda_bf16.h>
 #include <cstdint>
@@ -36,7 +36,7 @@ struct Barrier {
     }
 };
 
-// After `init`, and before the copy engine or another block may use those barriers.
+// After `init`, and before TMA or another block may use those barriers.
 __device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 // A place in a ring of buffers. The parity tells one lap's phase of a barrier from the next one's.
@@ -48,13 +48,18 @@ struct Cursor {
     }
 };
 
-// Tells the copy engine a contiguous tensor's sizes and the box that one copy moves, innermost first.
+// Tells TMA a contiguous tensor's sizes and the box that one copy moves, innermost first.
 // It swizzles each box as wgmma expects, reads zeros past the tensor's edges, and writes nothing there.
 inline CUtensorMap tensor_map(uintptr_t data, std::initializer_list<cuuint64_t> sizes,
                               std::initializer_list<cuuint32_t> box) {
     static const auto encode = [] {  // looked up, so that nothing links to the driver
-        void* function;
+        void* function = nullptr;
+#if CUDART_VERSION >= 12050
         cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000, cudaEnableDefault);
+#else
+        cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault);
+#endif
+        if (!function) throw std::runtime_error("the driver has no cuTensorMapEncodeTiled; update it");
         return (decltype(&cuTensorMapEncodeTiled))function;
     }();
     cuuint64_t strides[4], bytes = sizeof(bf16), *stride = strides;
@@ -72,6 +77,14 @@ inline CUtensorMap tensor_map(uintptr_t data, std::initializer_list<cuuint64_t> 
 __device__ inline uint64_t describe(const void* tile) {
     return shared_address(tile) % (1 << 18) / 16 | uint64_t(1024 / 16) << 32 | uint64_t(1) << 62;
 }
+
+// A block is two warpgroups that multiply and a third that fetches. They share the registers unevenly.
+constexpr int THREADS = 3 * 128, FETCHING_WARPGROUP = 2;
+__device__ inline void give_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 40;"); }
+__device__ inline void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 232;"); }
+
+// The shuffle tells the compiler that a whole warp agrees.
+__device__ inline int own_warpgroup() { return __shfl_sync(~0u, threadIdx.x / 128, 0); }
 
 __device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }

@@ -5,7 +5,6 @@ while the other's products run.
 """
 
 # harness: requires sm==90
-# harness: requires cuda>=12.5
 
 from pathlib import Path
 

@@ -1,5 +1,5 @@
 // Up to 16 rows: the time is that of reading the weights. A block takes one panel of them, and its warps take
-// turns along the depth. Each has the copy engine fetch its slices, and multiplies them with mma.sync.
+// turns along the depth. Each has TMA fetch its slices, and multiplies them with mma.sync.
 
 constexpr int FEW_ROWS = 16, WARPS = 16;
 
@@ -9,8 +9,8 @@ struct alignas(128) OfWarp {
     Barrier filled;
 };
 
-// A sum does not care for the order of its terms. So each lane gives mma four neighbours of both operands,
-// though mma numbers them otherwise.
+// mma expects lane t to hold depths 2t, 2t + 1, 2t + 8 and 2t + 9. Here it holds four neighbours, which one
+// load can bring. Both operands are reordered alike, so the sum has the same terms.
 __device__ inline void multiply(float4& sums, uint2 upper, uint2 lower, uint2 weights) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
         "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"

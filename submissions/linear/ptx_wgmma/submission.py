@@ -4,7 +4,6 @@ tiles.cuh has that kernel, and few_rows.cuh a plainer one for up to 16 rows, whe
 """
 
 # harness: requires sm==90
-# harness: requires cuda>=12.5
 
 from pathlib import Path
 

@@ -167,7 +167,8 @@ __device__ void multiply_all(typename S::Shared& shared, const Layer& layer, int
 }
 
 template <class S>
-__global__ void __launch_bounds__(384, 1) many_rows(const __grid_constant__ Maps maps, Layer layer, int tiles) {
+__global__ void __launch_bounds__(THREADS, 1)
+many_rows(const __grid_constant__ Maps maps, Layer layer, int tiles) {
     extern __shared__ __align__(1024) char memory[];
     auto& shared = *(typename S::Shared*)memory;
     if (threadIdx.x == 0) {
@@ -181,13 +182,12 @@ __global__ void __launch_bounds__(384, 1) many_rows(const __grid_constant__ Maps
     __syncthreads();
     sync_cluster();
 
-    // The shuffle tells the compiler that a whole warp agrees. The fetching warpgroup gives up its registers.
-    if (const int warpgroup = __shfl_sync(~0u, threadIdx.x / 128, 0); warpgroup == 2) {
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-        if (threadIdx.x == 256) fetch_all<S>(shared, maps, layer, tiles);
+    if (const int warpgroup = own_warpgroup(); warpgroup == FETCHING_WARPGROUP) {
+        give_registers();
+        if (threadIdx.x == 128 * FETCHING_WARPGROUP) fetch_all<S>(shared, maps, layer, tiles);
         __syncwarp();
     } else {
-        asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+        take_registers();
         multiply_all<S>(shared, layer, tiles, warpgroup);
     }
     sync_cluster();  // no block may end while the other can still arrive at its barriers
@@ -198,7 +198,7 @@ void launch_tiles(const Layer& layer, cudaStream_t stream) {
     constexpr int BYTES = sizeof(typename S::Shared);
     cudaLaunchAttribute cluster = {cudaLaunchAttributeClusterDimension};
     cluster.val.clusterDim = {PAIR, 1, 1};
-    cudaLaunchConfig_t config = {PAIR, 384, BYTES, stream, &cluster, 1};
+    cudaLaunchConfig_t config = {PAIR, THREADS, BYTES, stream, &cluster, 1};
     static const int room = [&] {
         int clusters = 1;
         cudaFuncSetAttribute(many_rows<S>, cudaFuncAttributeMaxDynamicSharedMemorySize, BYTES);
