@@ -4,12 +4,13 @@ import functools
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import anyio.to_thread
 import msgspec
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import Field
 
 import harness
 from harness import api
@@ -25,6 +26,7 @@ from harness.views.documents import as_data
 from harness.workspace.folder import find_workspace, resolve_task
 
 Reply = dict[str, Any]
+_Digits = Annotated[str, Field(pattern=r"^[0-9]{1,30}$")]
 
 OUTPUT_CHARACTERS = 2000
 MOST_TRIALS_SHOWN = 10
@@ -67,17 +69,25 @@ class Tools:
         source: str,
         mode: Literal["ranked", "test"] = "ranked",
         case: int | None = None,
-        seed: int | None = None,
+        from_case: int | None = None,
+        seed: _Digits | int | None = None,
         name: str | None = None,
         record: bool = False,
     ) -> Reply:
-        """Check and time a Python source. `test` only checks. A failure's `case` and `seed` repeat its input.
-        With `record`, the run goes on the board under `name`. `skipped` means that nothing was checked."""
-        return _run(
-            self._evaluator.evaluate(
-                source=source, task=task, name=name, record=record, mode=mode, case=case, seed=seed
-            )
+        """Check and time a Python source. `test` only checks. To repeat a failure, give its `case`,
+        `from_case` and `seed`, the seed as a string. With `record`, the run goes on the board under `name`.
+        `skipped` means that nothing was checked."""
+        run = self._evaluator.evaluate(
+            source=source,
+            task=task,
+            name=name,
+            record=record,
+            mode=mode,
+            case=case,
+            from_case=from_case,
+            seed=None if seed is None else int(seed),
         )
+        return _run(run)
 
     def compare(self, task: str, sources: list[str], case: int | None = None) -> Reply:
         """Time 2 to 8 sources in turns, and say for each case whether each is faster than the first."""
@@ -171,11 +181,14 @@ def _candidate(source: str) -> api.Candidate:
 
 def _run(run: Run) -> Reply:
     """`run.hidden` is left out on purpose."""
+    failure = _without_empty(msgspec.to_builtins(run.failure)) if run.failure else {}
+    if "seed" in failure:  # many clients read a JSON number as a double, which cannot hold it
+        failure["seed"] = str(failure["seed"])
     return {
         "ok": run.verdict == Verdict.ACCEPTED,
         "verdict": run.verdict,
         "message": _said(run.verdict, run.message),
-        "failure": run.failure and _without_empty(msgspec.to_builtins(run.failure)),
+        "failure": failure or None,
         "device": run.device.name,
         "score_us": run.score and round(run.score.median_us, 3),
         "cases": list(map(_case, run.cases)),

@@ -54,6 +54,9 @@ def test_an_agent_goes_from_the_starter_through_a_wrong_answer_to_an_accepted_on
                 unfinished["failure"]["mismatch"]["unwritten"] == 36
                 and "harness eval" not in unfinished["message"]
             )
+            where = {key: unfinished["failure"][key] for key in ("case", "seed")}
+            again = await call("evaluate", source=(await call("starter", style="triton"))["source"], **where)
+            assert isinstance(where["seed"], str) and again["failure"]["seed"] == where["seed"]
             right = (await call("starter"))["source"]
             accepted = await call("evaluate", source=right)
             assert (

@@ -251,6 +251,32 @@ def test_pinning_data_in_l2_gains_nothing(site):
     assert results["pins"]["score_us"] > 0.95 * results["plain"]["score_us"]
 
 
+def test_constants_that_were_read_to_be_evicted_last_are_cold_in_the_next_call(site):
+    site.write("tasks/peaks/task.yml", "{tests: [{}], benchmarks: [{}], constants: [1]}")
+    site.write(
+        "tasks/peaks/reference.py",
+        """
+        import torch
+        def generate_input(seed): return torch.randn(1024), torch.randn(1024, 2048)
+        def ref_kernel(data): return data[0] + data[1].amax(1)
+        """,
+    )
+    peaks = """
+        import torch, triton, triton.language as tl
+        @triton.jit
+        def peaks(x, w, y):
+            row = tl.program_id(0)
+            peak = tl.max(tl.load(w + row * 2048 + tl.arange(0, 2048), eviction_policy="{}"))
+            tl.store(y + row, tl.load(x + row) + peak)
+        def custom_kernel(data):
+            peaks[(1024,)](*data, y := torch.empty_like(data[0]))
+            return y
+    """
+    site.add("peaks", plain=peaks.format(""), keeps=peaks.format("evict_last"))
+    results = site.evaluate(device="cuda:0")
+    assert results["keeps"]["score_us"] > 0.9 * results["plain"]["score_us"]
+
+
 def test_tf32_in_a_triton_dot_is_a_wrong_answer(site):
     site.write("tasks/dot/task.yml", "{tests: [{}], benchmarks: [{}], tolerance: {rtol: 1e-5, atol: 1e-4}}")
     site.write(
