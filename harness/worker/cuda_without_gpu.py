@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 from harness.submission.requirements import ON_THE_CPU, BuildTarget
+from harness.worker.compilers.eligibility import CHECK_ONLY
 
 
 class NeedsGpu(BaseException):
@@ -55,7 +56,7 @@ class CudaBuilds:
             # Skip linking, which may need the driver's library, and loading, which always does.
             with mock.patch.multiple(
                 cpp_extension,
-                _write_ninja_file=lambda **rules: write_rules(**rules | {"library_target": None}),
+                _write_ninja_file=lambda **rules: write_rules(**_without_linking(rules)),
                 _import_module_from_library=lambda *_: _Unlinked(),
             ):
                 extension = builder(*args, **kwargs)
@@ -71,6 +72,11 @@ class CudaBuilds:
             if "--version" not in words and any(PurePath(word).name == "nvcc" for word in words):
                 self._begun += 1
                 raise NeedsGpu
+
+
+def _without_linking(rules: dict[str, Any]) -> dict[str, Any]:
+    """Host C++ that is never linked needs no machine code, which is half of a binding's compile time."""
+    return rules | {"library_target": None, "post_cflags": [*(rules["post_cflags"] or ()), CHECK_ONLY]}
 
 
 def _has_cuda(arguments: dict[str, Any]) -> bool:

@@ -8,11 +8,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+CHECK_ONLY = "-fsyntax-only"
 _HARMLESS_FLAGS = (
     r"-MM?D|-c \S+|-o \S+|-MF \S+|-isystem \S+|-ccbin \S+|-fPIC|-std=c\+\+(?:17|20)",
     r"--generate-dependencies-with-compile|--dependency-output \S+",
     r"-D(?:TORCH_EXTENSION_NAME=\w+|TORCH_API_INCLUDE_EXTENSION_H|NDEBUG)|-[DU]__CUDA_NO_\w+",
-    r"-O[0-3]|-g|-w|-Wall|-l\w+|-m(?:arch|tune)=\S+|-f(?:fast-math|unroll-loops|openmp)",
+    r"-O[0-3]|-g|-w|-Wall|-l\w+|-m(?:arch|tune)=\S+|-f(?:fast-math|unroll-loops|openmp|syntax-only)",
     r"--?(?:use_fast_math|lineinfo|generate-line-info|extra-device-vectorization|restrict)",
     r"--?(?:expt-relaxed-constexpr|(?:expt-)?extended-lambda)|--compiler-options|-Xcompiler",
     r"--?(?:gencode|generate-code|arch|gpu-architecture|maxrregcount|Xptxas|ptxas-options)[ =]\S+",
