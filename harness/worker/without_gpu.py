@@ -5,6 +5,7 @@ import importlib
 import inspect
 import logging
 import os
+import platform
 import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -25,6 +26,9 @@ def has_interpreted() -> bool:
 
 def install() -> None:
     os.environ.update(TRITON_INTERPRET="1", CUDA_VISIBLE_DEVICES="")
+    if platform.machine() == "x86_64":
+        # Or torch.compile builds three trials in each worker, to find that a C++17 compiler knows AVX.
+        os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
     logging.disable(logging.WARNING)  # silence torch's warning that there is no GPU
     from torch.utils import cpp_extension
 
