@@ -7,17 +7,20 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import yaml
 
 from harness import api
+from harness.core.driver import ask_driver
 from harness.core.model import CaseResult, DeviceInfo, Estimate, Mode, Run, Verdict
 from harness.engine import nurseries
 from harness.engine.engine import Engine
@@ -27,10 +30,12 @@ from harness.judge.request import Options
 from harness.ranking.estimates import median_estimate
 from harness.ranking.ratios import ratio_in_turns
 from harness.sandbox.confinement import sandbox_level
+from harness.sandbox.keeper import Program
 from harness.sandbox.nursery import start_nursery
 from harness.views.documents import eval_json
 from harness.workspace.folder import find_workspace
 from harness.workspace.selection import select
+from tests.borrowing import child_nursery
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_CASES = {
@@ -46,13 +51,7 @@ OWN_CPU = f"""
 import harness.sandbox.claims as claims
 claims.try_claim = lambda name, claim=claims.try_claim: claim(name + "-{os.getpid()}" * (name[:3] == "cpu"))
 """
-BORROWS_A_NURSERY = """
-import os, socket, types, harness.engine.nurseries as nurseries
-nurseries.start_nursery = lambda *_: (
-    nurseries.Nursery(socket.socket(fileno=os.dup({fd}))),
-    types.SimpleNamespace(poll=lambda: None, kill=int, wait=int),
-)
-"""
+BORROWED_SETTINGS = {"XDG_CACHE_HOME", "HARNESS_SANDBOX"}  # no nursery depends on these
 WARM_ENGINES = {}  # by device; conftest.py closes them
 
 
@@ -60,19 +59,54 @@ def needs_level(level):
     return pytest.mark.skipif(not sandbox_level().reaches(level), reason=f"needs the sandbox level {level}")
 
 
-def shared_nursery():
-    """It ends with this process."""
-    with _starting_the_nursery:
-        return _started_nursery()
+@functools.cache
+def has_driver():
+    return ask_driver() is not None
 
 
-_starting_the_nursery = threading.Lock()  # threads that each started one would lose all but the last
+def borrowing(how="borrow"):
+    """A prelude that calls this function of tests/borrowing.py, and the descriptors that it needs."""
+    shared = _shared_nurseries()
+    fds = shared.root.orders.fileno(), shared.workers.orders.fileno()
+    return f"import tests.borrowing; tests.borrowing.{how}{fds}\n", fds
+
+
+def _shared_nurseries():
+    """They end with this process."""
+    with _starting_the_nurseries:
+        return _started_nurseries()
+
+
+_starting_the_nurseries = threading.Lock()  # threads that each started them would lose all but the last
 
 
 @functools.cache
-def _started_nursery():
+def _started_nurseries():
     with contextlib.chdir(REPOSITORY):
-        return start_nursery(*nurseries.PRELOADED)
+        root, commands = start_nursery(*nurseries.PRELOADED), start_nursery("tests.forked_commands")
+    workers = child_nursery(root[0], Program("harness.worker.startup:serve_workers", (True, False)))
+    return SimpleNamespace(
+        root=root[0], workers=workers[0], commands=commands[0], kept=(root, workers, commands)
+    )
+
+
+def _environment(own):
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(REPOSITORY), *sys.path[1:]])} | (own or {})
+
+
+def _run_forked(args, cwd, env=None):
+    order = OWN_CPU, list(map(str, args)), _environment(env), cwd
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as out,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as err,
+    ):
+        fds = out.fileno(), err.fileno(), *borrowing()[1]
+        command = _shared_nurseries().commands.spawn(Program("tests.forked_commands:run", order), 2, *fds)
+        with contextlib.closing(command):
+            status = command.exit_code(600)
+        assert status is not None, "the command never ended"
+        out.seek(0), err.seek(0)
+        return subprocess.CompletedProcess(args, status, out.read(), err.read())
 
 
 def warm_engine(device):
@@ -143,14 +177,16 @@ class Site:
     def start(self, *args, prelude="", **options):
         return self.start_python(f"{prelude}\nfrom harness.cli.main import main\nmain()", *args, **options)
 
-    def start_python(self, program, *args, env=None, wrapper=(), cold=False, **options):
-        """Unless it is `cold` or has settings of its own, it borrows a nursery that has imported torch."""
-        if not (cold or wrapper or set(env or ()) - {"XDG_CACHE_HOME", "HARNESS_SANDBOX"}):
-            orders = shared_nursery()[0].orders.fileno()
-            program, options["pass_fds"] = BORROWS_A_NURSERY.format(fd=orders) + program, [orders]
+    def start_python(self, program, *args, env=None, wrapper=(), cold=False, own_path=False, **options):
+        """Unless it is `cold` or wrapped, it uses a nursery that has imported torch: the shared one, or a
+        copy if it has settings of its own or changes sys.path (`own_path`)."""
+        is_own = own_path or not set(env or ()) <= BORROWED_SETTINGS
+        if not (cold or wrapper or (is_own and has_driver())):
+            prelude, options["pass_fds"] = borrowing("copy" if is_own else "borrow")
+            program = prelude + program
         return subprocess.Popen(
             [*wrapper, sys.executable, "-P", "-c", f"{OWN_CPU}\n{program}", *map(str, args)],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(REPOSITORY), *sys.path[1:]])} | (env or {}),
+            env=_environment(env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -164,14 +200,21 @@ class Site:
         assert process.returncode == 0, stderr
         return stdout.splitlines()
 
-    def run(self, *args, **options):
-        process = self.start(*args, **options)
-        try:
-            stdout, stderr = process.communicate(timeout=600)
-        finally:
-            process.kill()
-        assert "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+    def run(self, *args, forked=True, **options):
+        """A plain command is `forked` from a process that has imported the command line. All that it leaves
+        running is then killed, so a test that looks for such processes must turn this off."""
+        is_plain = options.keys() <= {"cwd", "env"} and set(options.get("env", ())) <= BORROWED_SETTINGS
+        if forked and is_plain and not has_driver():
+            done = _run_forked(args, **{"cwd": self.root} | options)
+        else:
+            process = self.start(*args, **options)
+            try:
+                printed = process.communicate(timeout=600)
+            finally:
+                process.kill()
+            done = subprocess.CompletedProcess(args, process.returncode, *printed)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
 
     def evaluate(self, *args, device="cpu", statuses=(0, 1), **options):
         """Each submission's result, by name."""

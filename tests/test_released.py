@@ -13,7 +13,7 @@ import yaml
 from harness import api
 from harness.workspace.store import Store
 from tests.server.serving import Caller, Server
-from tests.support import BORROWS_A_NURSERY, HONEST, OWN_CPU, REPOSITORY, kernel, shared_nursery, wait_until
+from tests.support import HONEST, OWN_CPU, REPOSITORY, borrowing, kernel, wait_until
 
 DATA = REPOSITORY / "tests" / "data"
 # The command line, but for a sweep's final, which would take its whole 2.5 s.
@@ -49,8 +49,7 @@ def test_a_program_written_against_19efa43(site):
     site.add(quick=HONEST, slow=kernel("time.sleep(0.05)\nreturn ref_kernel(data)"), bad=kernel("return y"))
     site.set_in_judge(MOST_SAMPLES=6)
     # Its commands borrow the nursery too, or each of them would wait for torch to be imported.
-    borrows = BORROWS_A_NURSERY.format(fd=shared_nursery()[0].orders.fileno())
-    harness = [sys.executable, "-P", "-c", OWN_CPU + borrows + BRIEF_HARNESS]
+    harness = [sys.executable, "-P", "-c", OWN_CPU + borrowing()[0] + BRIEF_HARNESS]
     program = (DATA / "program-19efa43.py").read_text()
     assert site.python(f"import sys; sys.argv[1:] = {harness!r}\n{program}") == [
         "wrong_answer submissions/grayscale/bad.py",

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support import BORROWS_A_NURSERY, OWN_CPU, REPOSITORY, Site, shared_nursery
+from tests.support import OWN_CPU, REPOSITORY, Site, borrowing
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 VERDICT = re.compile(r"^(accepted|wrong_answer|\w+_error|timeout|rejected|skipped) +(\S+)", re.MULTILINE)
@@ -28,10 +28,10 @@ def steps(page):
 
 def follow(page, folder):
     """Each command, with the output that is shown and with what it printed and returned."""
-    site, orders = Site(folder / "checkout"), shared_nursery()[0].orders.fileno()
+    site, (borrows, fds) = Site(folder / "checkout"), borrowing()
     for part in ("tasks/grayscale", "submissions/grayscale"):
         shutil.copytree(REPOSITORY / part, site.root / part, dirs_exist_ok=True)
-    main = f"{OWN_CPU}{BORROWS_A_NURSERY.format(fd=orders)}from harness.cli.main import main; main()"
+    main = f"{OWN_CPU}{borrows}from harness.cli.main import main; main()"
     site.write(folder / "bin/harness", f"#!{sys.executable}\n{main}").chmod(0o755)
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = str(unused.getsockname()[1])
@@ -48,7 +48,7 @@ def follow(page, folder):
                 )
                 shell = ["bash", "-c", f"PATH={folder}/bin:$PATH; exec 2>&1; {line}"]
                 process = running.enter_context(
-                    site.start_python("", wrapper=shell, env=settings, pass_fds=[orders])
+                    site.start_python("", wrapper=shell, env=settings, pass_fds=fds)
                 )
                 running.callback(process.terminate)
                 serves = what == "harness serve"

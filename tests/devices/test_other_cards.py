@@ -64,7 +64,7 @@ def test_a_driver_too_old_for_torch_is_an_error_with_its_remedy_and_no_cpu_run(s
     env, remedy = with_driver(tmp_path, 1000 * major + 40), "'torch<2.11'" if major == 12 else "525 or later"
     site.add(mine=HONEST)
     for command in ("eval", "doctor"):
-        run = site.run(command, env=env)
+        run = site.run(command, env=env, cold=True)
         assert run.returncode == 2
         assert f"runs CUDA {major}.4 at most" in run.stdout + run.stderr and remedy in run.stdout + run.stderr
     assert not site.records()

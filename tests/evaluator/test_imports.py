@@ -43,7 +43,7 @@ def test_a_change_to_any_library_runs_those_that_import_it_again(site, tmp_path)
         optional=f"{HONEST}try:\n    from later import custom_kernel\nexcept ImportError:\n    pass",
         steady="from steady import custom_kernel",
     )
-    on_path = {"prelude": f"import sys; sys.path.append({str(libraries)!r})", "cold": True}
+    on_path = {"prelude": f"import sys; sys.path.append({str(libraries)!r})", "own_path": True}
     first = site.evaluate(**on_path)
     assert unchanged(site.evaluate(**on_path)) == set(first)
 
@@ -77,7 +77,7 @@ def test_score_judges_an_answer_again_when_its_library_changes(site, tmp_path):
     site.write(
         "run/level_1_problem_1_sample_0_kernel.py", answer("return work(x)", before="from mine import work\n")
     )
-    on_path = {"prelude": f"import sys; sys.path.append({str(library.parent)!r})", "cold": True}
+    on_path = {"prelude": f"import sys; sys.path.append({str(library.parent)!r})", "own_path": True}
 
     def scored():
         run = site.run("score", "run", "--problems=bench", "--device=cpu", "--json", **on_path)

@@ -82,7 +82,7 @@ def test_a_build_that_was_killed_holding_its_lock_builds_next_time(site, tmp_pat
     stalls = tmp_path / "stalling-c++"
     stalls.write_text('#!/bin/sh\ncase "$*" in *main.cpp*) touch stalled; sleep 1000;; esac\nexec c++ "$@"\n')
     stalls.chmod(0o755)
-    judge = site.start("eval", "--device", "cpu", env={"CXX": str(stalls)})
+    judge = site.start("eval", "--device", "cpu", env={"CXX": str(stalls)}, cold=True)
     (marker,) = wait_until(lambda: in_cache("extensions/**/stalled"))
     judge.kill()
     judge.communicate()

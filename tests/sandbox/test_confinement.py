@@ -121,7 +121,7 @@ def tried(tmp_path_factory, device):
         }:
             own = {"HARNESS_SANDBOX": level, "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
             result = site.evaluate(
-                "tries", "--mode=test", device=device, env=settings | own, prelude=searches
+                "tries", "--mode=test", device=device, env=settings | own, prelude=searches, cold=True
             )["tries"]
             assert_verdict(result, "accepted")
             assert site.records()[-1]["isolation"] == level

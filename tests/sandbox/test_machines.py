@@ -101,7 +101,9 @@ def judged(tmp_path_factory):
     stub = site.write("stub/sitecustomize.py", as_python_3_14).parent
     settings = {"MINE": "1", "WITHHELD": "1", "HARNESS_PASS_ENV": "UNSET, MINE"}
     settings |= {"HELION_AUTOTUNE_EFFORT": "none", "THUNDERKITTENS_ROOT": str(header.parent)}
-    return site.evaluate("--case=0", env=settings, prelude=f"import sys; sys.path.insert(0, {str(stub)!r})")
+    return site.evaluate(
+        "--case=0", env=settings, prelude=f"import sys; sys.path.insert(0, {str(stub)!r})", cold=True
+    )
 
 
 @pytest.mark.parametrize("name", WORKS)

@@ -32,7 +32,7 @@ def evaluated(tmp_path_factory):
     )
     shares = "held = b'x' * 300_000_000\n[os.fork() or time.sleep(20) for _ in range(6)]; time.sleep(0.3)"
     site.add(zz_next=kernel("return ref_kernel(data)", shares))  # memory that forks share counts once
-    return site, site.evaluate("--mode=test")
+    return site, site.evaluate("--mode=test", forked=False)
 
 
 @pytest.mark.parametrize("name", GREEDY)

@@ -84,7 +84,7 @@ def evaluated(tmp_path_factory):
     site.add(only_mentions=f"import triton  # load_inline, nvcc, .cuda()\n{HONEST}")
     site.write("submissions/grayscale/linked/submission.py", HONEST)
     (site.root / "submissions/grayscale/linked/notes").symlink_to(site.write("private", "private"))
-    return site, site.evaluate(env={"LC_ALL": "C"})
+    return site, site.evaluate(env={"LC_ALL": "C"}, cold=True)
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -62,7 +62,7 @@ FAULTS = {
 def evaluated(tmp_path_factory, device):
     site = Site(tmp_path_factory.mktemp("crashes"))
     site.add(**{name: fault[0] for name, fault in FAULTS.items()}, zz_honest=HONEST)
-    return site, site.evaluate("--timeout", 4, device=device)
+    return site, site.evaluate("--timeout", 4, device=device, forked=False)
 
 
 def log_of(result):
@@ -103,7 +103,7 @@ def test_imports_and_first_calls_fall_under_the_build_limit(site):
         loops_at_once=kernel("while True: pass"),
         loops_on_import="\nwhile True: pass",
     )
-    results = site.evaluate("--mode", "test", "--timeout", 1, "--build-timeout", 3)
+    results = site.evaluate("--mode", "test", "--timeout", 1, "--build-timeout", 3, forked=False)
     assert_verdict(results["slow_start"], "accepted")
     assert_verdict(results["loops_at_once"], "timeout", "loops_at_once.py:4:", "--build-timeout")
     assert_verdict(results["loops_on_import"], "timeout", "loops_on_import.py:2:")
