@@ -264,7 +264,7 @@ def test_a_script_needs_no_guard_and_its_library_goes_by_name_as_it_is_now(site)
     program = (
         f"import runpy, sys; sys.path.insert(0, '.'); runpy.run_path({script.name!r}, run_name='__main__')"
     )
-    assert site.python(program, cold=True) == [
+    assert site.python(program, own_path=True) == [
         "ran",
         " ".join(["accepted"] * 4),
         "wrong_answer wrong_answer",
@@ -279,7 +279,7 @@ def test_the_manuals_example_works(site):
     site.write("mylib.py", "def rmsnorm(x, w): return x * (x.square().mean(-1, True) + 1e-6).rsqrt() * w")
     site.write("example.py", f"{script}\n{test}")
     program = "import runpy, sys; sys.path.insert(0, '.'); runpy.run_path('example.py', run_name='__main__')"
-    rows = [line.split()[:3] for line in site.python(program, cold=True)[2:]]
+    rows = [line.split()[:3] for line in site.python(program, own_path=True)[2:]]
     assert rows == [
         [name, "accepted", f"rows={rows}"] for name in ("rmsnorm", "(reference)") for rows in (1, 64)
     ]

@@ -172,13 +172,20 @@ def test_the_hint_of_a_gpu_is_only_for_a_failure_that_names_a_device(site):
     assert hinted == ["asserts"]
 
 
-def extension(name, body="*y = 1;"):
+def extension(name, body="*y = 1;", binding=""):
     source = f"\n__global__ void k(int* y) {{\n{body}\n}}"
-    return f"{name} = load_inline('{name}', '', '''{source}''', no_implicit_headers=True)\n"
+    return f"{name} = load_inline('{name}', '''{binding}''', '''{source}''', no_implicit_headers=True)\n"
 
 
 IMPORTS = "import torch; from torch.utils.cpp_extension import load_inline\n"
+MISBOUND = """
+#include <pybind11/pybind11.h>
+void launch(int count);
+PYBIND11_MODULE(a, module) { module.def("launch", &launch, pybind11::arg("one"), pybind11::arg("two")); }
+"""
 CUDA = {
+    "misbound": IMPORTS + extension("a", binding=MISBOUND),
+    "undeclared": IMPORTS + extension("a", binding="\nint f() { return nope; }\n"),
     "second_is_broken": "# harness: requires gpu\n" + IMPORTS + extension("a") + extension("b", "*y = nope;"),
     "builds_at_its_first_call": f"{IMPORTS}def custom_kernel(data):\n    {extension('a')}    a.launch()\n",
     "needs_hopper": "# harness: requires sm>=90\n" + IMPORTS + extension("a", 'asm("fence.proxy.async;");'),
@@ -197,6 +204,13 @@ def compiled(tmp_path_factory):
 def test_with_no_gpu_a_broken_kernel_is_a_build_error_at_its_line(compiled):
     assert_verdict(compiled["second_is_broken"], "build_error", '"nope" is undefined')
     assert compiled["second_is_broken"]["failure"]["line"] == 9
+
+
+@needs_nvcc
+def test_with_no_gpu_a_broken_binding_is_a_build_error_even_inside_a_template(compiled):
+    assert_verdict(compiled["undeclared"], "build_error", "was not declared")
+    assert compiled["undeclared"]["failure"]["line"] == 3
+    assert_verdict(compiled["misbound"], "build_error", "number of argument annotations")
 
 
 @needs_nvcc

@@ -11,7 +11,7 @@ import pytest
 
 from harness.core.nvcc import find_nvcc
 from harness.worker.compilers import failures
-from harness.worker.compilers.eligibility import eligible_job
+from harness.worker.compilers.eligibility import CHECK_ONLY, eligible_job
 from harness.worker.compilers.steps import compile_trimmed
 from tests.support import REPOSITORY, assert_verdict, kernel
 
@@ -126,6 +126,14 @@ def test_an_error_is_the_compilers_own(command, mistake):
     environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
     stock, ours = (subprocess.run(call, capture_output=True, env=environment) for call in (words, routed))
     assert (ours.returncode, ours.stdout, ours.stderr) == (1, stock.stdout, stock.stderr)
+
+
+def test_a_source_that_is_only_checked_is_trimmed_and_leaves_the_files_that_ninja_looks_for(command):
+    words = command(PROGRAM, CHECK_ONLY)
+    assert eligible_job(words)
+    routed = [sys.executable, "-m", "harness.worker.compilers.command", *words]
+    subprocess.check_call(routed, env=os.environ | {"PYTHONPATH": str(REPOSITORY)})
+    assert Path("main.o").read_bytes() == b"" and "torch/types.h" in Path("main.o.d").read_text()
 
 
 @pytest.mark.parametrize(
