@@ -1,7 +1,7 @@
 """Fit the launch to the number of rows: a few are bound by latency, and many by bandwidth.
 
 All three loads go out together, so a row waits for memory once. With few rows, more warps share each one.
-With many, the inputs are marked to leave L2 first, since nothing reads them again.
+With many, the loads carry the cache hint that `harness tune` found fastest on an H200.
 """
 
 # harness: requires sm>=80 or cpu
@@ -12,7 +12,7 @@ from task import input_t, output_t
 
 # By the number of rows that they were tuned for. A policy is "", "evict_first" or "evict_last".
 WARPS = {1: 16, 64: 16, 8192: 8}
-LOAD_POLICY = {1: "", 64: "", 8192: "evict_first"}
+LOAD_POLICY = {1: "", 64: "", 8192: "evict_last"}
 STORE_POLICY = {1: "", 64: "", 8192: ""}
 EPSILON = tl.constexpr(1e-6)
 # With fewer elements than threads, two warps would hold one, and the later could read it already updated.
