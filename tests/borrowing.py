@@ -1,4 +1,4 @@
-"""For a test's command: two ways to skip the import of torch, by using nurseries that the tests share."""
+"""For a test's command: ways to skip the import of torch, by using nurseries that the tests share."""
 
 import os
 import socket
@@ -11,10 +11,15 @@ from harness.sandbox.environment import nursery_environment
 from harness.sandbox.keeper import Program
 
 
-def borrow(root_fd, workers_fd):
-    """Use the shared nurseries as they are, with their environment."""
+def borrow(root_fd, _workers_fd):
+    """Use the shared nursery as it is, with its environment."""
     lasting = SimpleNamespace(poll=lambda: None, kill=int, wait=int)
     nurseries.start_nursery = lambda *_: (_at(root_fd), lasting)
+
+
+def borrow_both(root_fd, workers_fd):
+    """Use the CPU workers' nursery too. The command may then end a moment before its last worker does."""
+    borrow(root_fd, workers_fd)
     stock, workers = nurseries.Nurseries.for_workers, _at(workers_fd)
     nurseries.Nurseries.for_workers = lambda self, on_cpu: workers if on_cpu else stock(self, on_cpu)
 

@@ -27,7 +27,7 @@ def run(prelude, args, environment, folder, stdout_fd, stderr_fd, *nursery_fds):
     os.dup2(stderr_fd, 2)
     os.chdir(folder)
     borrowing.take_on(environment)
-    borrowing.borrow(*nursery_fds)
+    borrowing.borrow_both(*nursery_fds)
     exec(prelude, {})
     sys.argv[1:] = args
     try:

@@ -64,7 +64,7 @@ def has_driver():
     return ask_driver() is not None
 
 
-def borrowing(how="borrow"):
+def borrowing(how="borrow_both"):
     """A prelude that calls this function of tests/borrowing.py, and the descriptors that it needs."""
     shared = _shared_nurseries()
     fds = shared.root.orders.fileno(), shared.workers.orders.fileno()
