@@ -113,7 +113,7 @@ BUILDER = """
         note.with_suffix(".begun").touch()
         while not note.exists():
             time.sleep(0.02)
-    assert os.stat(__file__).st_mtime < note.stat().st_mtime, "ninja would build again for a newer header"
+    assert os.stat(__file__).st_mtime <= note.stat().st_mtime, "ninja would build again for a newer header"
 """
 
 

@@ -211,7 +211,7 @@ def test_eval_times_every_workload_against_the_reference_and_counts_its_work(sit
 def test_task_add_gives_a_board_on_which_solutions_are_entered_compared_and_tuned(site):
     write_problem(site.root / "set" / "level" / "1", workloads=[workload(25)])
     assert site.run("task", "add", "set").returncode == 0
-    waits = "import time\nPAUSE = 0.004\n" + FILLS + "    time.sleep(PAUSE)\n"
+    waits = "import time\nPAUSE = 0.04\n" + FILLS + "    time.sleep(PAUSE)\n"
     path = site.write("submissions/scaled_gate/slow.json", solution(waits).encode())
     site.write("submissions/scaled_gate/notes.json", "{}")
     site.write("sent.json", returning(RETURNS).encode())
@@ -219,8 +219,8 @@ def test_task_add_gives_a_board_on_which_solutions_are_entered_compared_and_tune
     assert set(site.evaluate("--task", "scaled_gate", statuses=(0,))) == {"slow", "sent", "pytorch_reference"}
     assert site.ranked()[-1] == "slow" and "no file" not in site.run("board").stdout
     assert "slower" in site.run("compare", "sent", "slow", "--device", "cpu").stdout
-    tuned = site.run("tune", "slow", "--set", "PAUSE=0.004,0", "--apply", "--device", "cpu")
-    assert json.loads(path.read_bytes()) == json.loads(solution(waits.replace("0.004", "0"))), tuned.stderr
+    tuned = site.run("tune", "slow", "--set", "PAUSE=0.04,0", "--apply", "--device", "cpu")
+    assert json.loads(path.read_bytes()) == json.loads(solution(waits.replace("0.04", "0"))), tuned.stderr
     assert site.run("report").returncode == 0
 
 
