@@ -19,9 +19,10 @@ help::
 	@echo 'PYTHON=python3 uses that interpreter as it is, instead of making .venv'
 
 # The tests start hundreds of processes, each of which would compile harness/ if it may not save bytecode.
+# Many wait for a time limit or a page, so it takes three files at a time to keep two cores busy.
 test:
 	@$(PYTHON) -m compileall -q harness
-	$(PYTHON) -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	$(PYTHON) -m pytest --numprocesses=3 --dist=loadfile $(ARGS)
 
 # The report's name for an image goes on to say which board it is of, and results/ has one for each task.
 images:

@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,7 +24,7 @@ from reference.dgemm import dgemm
 from reference.grayscale import grayscale
 from reference.row_scan import row_scan
 from reference.sum_i64 import sum_i64
-from tests.support import NO_TURNS, REPOSITORY, Site
+from tests.support import REPOSITORY, Site
 
 TASKS = sorted(task.name for task in (REPOSITORY / "tasks").iterdir())
 
@@ -114,12 +113,11 @@ def test_the_models_on_worked_examples():
 def test_on_the_cpu_no_rung_fails_and_only_those_that_need_more_are_skipped(tmp_path):
     def check(task):
         site = Site(tmp_path / task)
-        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY, prelude=NO_TURNS)
+        found = site.evaluate("--task", task, "--mode=test", "--no-record", cwd=REPOSITORY)
         assert site.last.returncode == 0, site.last.stderr
         return found
 
-    with ThreadPoolExecutor(3) as pool:
-        by_task = pool.map(check, TASKS)
+    by_task = map(check, TASKS)  # one at a time, or their compilers would crowd out other files' timings
     results = {f"{result['task']}/{name}": result for found in by_task for name, result in found.items()}
     accepted = {name for name, result in results.items() if result["verdict"] == "accepted"}
     assert {"dgemm/int8_split", "grayscale/torch_eager", "grayscale/triton_contiguous"} <= accepted
