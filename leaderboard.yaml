@@ -165,6 +165,7 @@ boards:
     score_us: 126.47
     interval: ±0.18%
     speedup: 17.61
+    marks: edited
     cases:
       program=euclid lanes=1048576: 450.83 µs ±0.47%, 1.0 T instructions/s
       program=lookups lanes=262144: 26.01 µs ±0.63%, 113.8 T instructions/s
