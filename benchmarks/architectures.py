@@ -42,8 +42,9 @@ def compile_extensions(architecture: int, report: Report) -> None:
     listed = f"{architecture // 10}.{architecture % 10}"
     with scratch_workspace() as scratch, mock.patch.dict(os.environ, TORCH_CUDA_ARCH_LIST=listed):
         scratch.add_shipped()
-        results = scratch.evaluate(*(path.relative_to(REPOSITORY) for path in paths), device="cpu")
-    for name, result in results.items():
+        results = scratch.document("eval", *(path.relative_to(REPOSITORY) for path in paths), device="cpu")
+    for result in results["results"]:
+        name = "{task}/{submission}".format(**result)
         compiles = result["message"].startswith(f"compiles for sm_{architecture};")
         report.line(f"sm_{architecture} {name}: {result['message'].partition(';')[0]}", "compiles", compiles)
 
@@ -60,7 +61,7 @@ def compile_triton(architecture: int, report: Report) -> None:
         )
         figure = done.stderr.strip().splitlines()[-1] if taken is None else f"{taken:,} shared bytes"
         met = taken is not None and taken <= room
-        report.line(f"sm_{architecture} {path.stem}: {figure}", f"at most {room:,}", met)
+        report.line(f"sm_{architecture} {path.parent.name}/{path.stem}: {figure}", f"at most {room:,}", met)
 
 
 def main() -> None:
