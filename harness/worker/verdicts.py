@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import traceback
+from importlib.machinery import NamespaceLoader
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,8 +85,9 @@ def _line_at(place: Place, files: StagedFiles) -> str:
 def _missing_package(error: BaseException) -> str | None:
     if not (isinstance(error, ModuleNotFoundError) and error.name):
         return None
-    # In a namespace such as `cuda`, which has no file of its own, each part is installed separately.
-    if getattr(sys.modules.get(error.name.rpartition(".")[0]), "__file__", None):
+    # A dotted name is a package of its own only in a namespace such as `cuda`, whose parts install apart.
+    parent = error.name.rpartition(".")[0]
+    if parent and not isinstance(getattr(sys.modules.get(parent), "__loader__", None), NamespaceLoader):
         return None
     return (
         f"needs the package {error.name}, which is not installed. If that is your own file, put it in a "

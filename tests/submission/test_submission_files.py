@@ -67,6 +67,7 @@ CLASSED = {
     ),
     "imports_an_absent_part_of_a_namespace": ("import cuda.nobodys", "skipped", "the package cuda.nobodys"),
     "misspells_a_module": ("import torch.nobodys", "build_error", "No module named 'torch.nobodys'"),
+    "imports_from_a_built_in_module": ("import sys.nobodys", "build_error", "'sys' is not a package"),
     "declares_a_card_or_the_cpu": (f"# harness: requires sm>=80 or CPU\n{HONEST}", "accepted"),
     "runs_nvcc": (kernel("os.system('nvcc k.cu')"), "skipped", "builds CUDA"),
     "asserts_cuda": (kernel("assert x.is_cuda"), "runtime_error", "# harness: requires gpu"),
