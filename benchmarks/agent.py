@@ -4,14 +4,13 @@ python -m benchmarks.agent    (needs a GPU)
 """
 
 import asyncio
-import os
 import statistics
 import sys
 import time
 
 from mcp import Client, StdioServerParameters
 
-from benchmarks.scratch import GPU, REPOSITORY, RUNGS, Report, Scratch, scratch_workspace
+from benchmarks.scratch import GPU, RUNGS, Report, Scratch, scratch_workspace
 from benchmarks.sources import edited
 
 SIZE = 4096  # about 85 µs on an H100
@@ -20,11 +19,10 @@ EDITS, MOST_S = 7, 1.5
 
 async def waits(scratch: Scratch) -> list[float]:
     """The seconds to each verdict, back to back. The first includes the server's warming up."""
-    imports = os.pathsep.join(filter(None, (str(REPOSITORY), os.environ.get("PYTHONPATH"))))
     server = StdioServerParameters(
         command=sys.executable,
         args=["-m", "harness", "mcp", f"--device={GPU}"],
-        env=os.environ | {"PYTHONPATH": imports, "XDG_CACHE_HOME": str(scratch.root / "cache")},
+        env=scratch.environment,
         cwd=scratch.root,
     )
     source, seconds = (RUNGS / "triton_contiguous.py").read_text(), []

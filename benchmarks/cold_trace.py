@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch.profiler import ProfilerActivity, profile
 
+from benchmarks.scratch import Report
 from harness.worker.usage import trace_events
 
 TRACED_CALLS = 60
@@ -34,3 +35,11 @@ def cold_trace_us(new_call: Callable[[], Callable[[], object]], placements: int 
         events[after + 1 : before] for after, before in zip(sleeps[1::2], [*sleeps[2::2], None], strict=True)
     )
     return float(statistics.median(max(e["ts"] + e["dur"] for e in own) - own[0]["ts"] for own in launches))
+
+
+def report_agreement(
+    report: Report, name: str, ours_us: float, timed_by: str | None, trace_us: float
+) -> None:
+    allowed_us = 0.3 + 0.01 * trace_us
+    figure = f"{name}: {ours_us:.2f} µs by {timed_by}, and {trace_us:.2f} in a cold trace"
+    report.line(figure, f"within {allowed_us:.2f} µs", abs(ours_us - trace_us) <= allowed_us)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import yaml
 
-from benchmarks.cold_trace import cold_trace_us
+from benchmarks.cold_trace import cold_trace_us, report_agreement
 from benchmarks.scratch import Report, scratch_workspace
 from harness.core.text import first_line
 
@@ -84,9 +84,7 @@ def main() -> None:
         for case in run.cases:
             rows, ours_us = case.args["rows"], case.time.median_us
             trace_us = cold_trace_us(partial(new_call, generate_input, submission, rows))
-            allowed_us = 0.3 + 0.01 * trace_us
-            figure = f"{rows} rows: {ours_us:.2f} µs by {case.timed_by}, and {trace_us:.2f} in a cold trace"
-            report.line(figure, f"within {allowed_us:.2f} µs", abs(ours_us - trace_us) <= allowed_us)
+            report_agreement(report, f"{rows} rows", ours_us, case.timed_by, trace_us)
     report.exit()
 
 

@@ -1,6 +1,7 @@
 """Whether SOL-ExecBench's problems accept their own references.
 
-python -m benchmarks.definitions PROBLEMS [--whole] [--part 2/5] [--only NAME ...] [--most-mib 64]
+python -m benchmarks.definitions PROBLEMS [--whole] [--part 2/5]
+                                 [--only NAME ...] [--device cpu --most-mib 64]
 
 PROBLEMS holds the problems' folders. Each is tried on its smallest workload, or with --whole on them all.
 --only takes the names of problems or of their folders.
@@ -12,17 +13,15 @@ from collections import Counter
 from pathlib import Path
 
 from harness import api
-from harness.core.model import Run
 from harness.core.text import first_line
 from harness.formats import listed_tasks, load_task
 from harness.formats.definitions import Definitions
+from harness.formats.definitions.inputs import dtype_of
 from harness.formats.definitions.schema import axes_of, shape_of
 from harness.task.task import Baseline, Task
 
 
 def workload_bytes(task: Task) -> list[int]:
-    from harness.formats.definitions.inputs import dtype_of  # late, since it imports torch
-
     assert isinstance(task.format, Definitions) and task.format.problem
     definition, workloads = task.format.problem
     tensors = [*definition.inputs.values(), *definition.outputs.values()]
@@ -30,12 +29,6 @@ def workload_bytes(task: Task) -> list[int]:
         sum(math.prod(shape_of(each, axes_of(definition, one))) * dtype_of(each).itemsize for each in tensors)
         for one in workloads
     ]
-
-
-def check_own_reference(evaluator: api.Evaluator, folder: Path, workload: int | None) -> Run:
-    own = load_task(folder).format.own_baseline(Baseline.EAGER)
-    assert own
-    return evaluator.evaluate(source=own.source, task=folder, mode="test", case=workload, record=False)
 
 
 def main() -> None:
@@ -56,11 +49,14 @@ def main() -> None:
     verdicts = Counter[str]()
     with api.Evaluator(device=given.device) as evaluator:
         for name, folder in problems[part - 1 :: parts]:
-            sizes = workload_bytes(load_task(folder))
+            sizes = workload_bytes(task := load_task(folder))
             if (max if given.whole else min)(sizes) > given.most_mib * 2**20:
                 verdicts["over --most-mib"] += 1
                 continue
-            run = check_own_reference(evaluator, folder, None if given.whole else sizes.index(min(sizes)))
+            own = task.format.own_baseline(Baseline.EAGER)
+            assert own
+            case = None if given.whole else sizes.index(min(sizes))
+            run = evaluator.evaluate(source=own.source, task=folder, mode="test", case=case, record=False)
             verdicts[run.verdict] += 1
             print(f"{folder.name} {name}: {run.verdict}. {first_line(run.message)}", flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))

@@ -3,7 +3,6 @@
 python -m benchmarks.library_tests    (needs a GPU)
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from benchmarks.scratch import GPU, REPOSITORY, Report, scratch_workspace, timed
+from benchmarks.scratch import GPU, Report, Scratch, scratch_workspace, timed
 from harness.core.model import Estimate
 from harness.ranking.ratios import indistinguishable
 
@@ -73,24 +72,23 @@ AS_TASK += "def ref_kernel(data): return plain(*data)\n"
 AS_SUBMISSION = "def custom_kernel(data): return fused(*data)\n"
 
 
-def run_tests(folder: Path, cache: Path, mode: str) -> None:
+def run_tests(folder: Path, scratch: Scratch, mode: str) -> None:
     """Loads our plug-in alone, so that the time does not depend on what else is installed."""
-    imports = os.pathsep.join(filter(None, (str(REPOSITORY), os.environ.get("PYTHONPATH"))))
-    settings = {"PYTHONPATH": imports, "XDG_CACHE_HOME": str(cache), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    settings = scratch.environment | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MODE": mode}
     command = [sys.executable, "-m", "pytest", "-xq", "-p", "harness.pytest_plugin", f"--kernel-device={GPU}"]
     command += ["--durations=0"] * (mode == "ranked")
-    if subprocess.run(command, cwd=folder, env=os.environ | settings | {"MODE": mode}).returncode:
+    if subprocess.run(command, cwd=folder, env=settings).returncode:
         sys.exit("a test failed")
 
 
 def main() -> None:
     report = Report()
     with scratch_workspace() as scratch, tempfile.TemporaryDirectory() as temporary:
-        folder, cache = Path(temporary), scratch.root / "cache"
+        folder = Path(temporary)
         (folder / "library.py").write_text(LIBRARY)
         (folder / "test_library.py").write_text(PLAIN + TESTS)
-        run_tests(folder, cache, "test")  # builds the kernels
-        seconds, _ = timed(run_tests, folder, cache, "ranked")
+        run_tests(folder, scratch, "test")  # builds the kernels
+        seconds, _ = timed(run_tests, folder, scratch, "ranked")
         figure = f"{len(CASES)} tests take {seconds:.1f} s, from the shell"
         report.line(figure, f"{MOST_S} s", seconds <= MOST_S)
         in_tests = msgspec.json.Decoder(Estimate).decode_lines((folder / "times.jsonl").read_bytes())

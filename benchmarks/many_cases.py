@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.scratch import Report, median_seconds, scratch_workspace
+from benchmarks.scratch import Report, median_seconds, python_path, scratch_workspace
 
 REPEATS = 3
 # Their example's reference and kernel are read from the checkout, and put before these.
@@ -42,7 +42,7 @@ def main() -> None:
         spec = yaml.safe_dump(keys | {"tolerance": {"rtol": 0.01, "atol": 0.01}})
         scratch.add_task("rmsnorm", spec, (example / "reference.py").read_text() + REFERENCE)
         path = scratch.add("example", (example / "kernel.py").read_text() + ENTRY, "rmsnorm")
-        imports = os.pathsep.join(filter(None, (str(checkout / "src"), os.environ.get("PYTHONPATH"))))
+        imports = python_path(checkout / "src")
         settings = os.environ | {"PYTHONPATH": imports, "TRITON_CACHE_DIR": str(scratch.root / "triton")}
 
         def theirs() -> bool:

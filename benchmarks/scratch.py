@@ -25,15 +25,25 @@ GPU = os.environ.get("BENCHMARK_DEVICE", "cuda:0")  # `cpu` tries a benchmark it
 Result = TypeVar("Result")
 
 
+def python_path(first: Path) -> str:
+    """PYTHONPATH, with a folder put in front."""
+    return os.pathsep.join(filter(None, (str(first), os.environ.get("PYTHONPATH"))))
+
+
 class Scratch:
     def __init__(self, root: Path) -> None:
         self.root = root
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """For a process that imports this checkout's harness, and builds in this workspace's cache."""
+        own = {"PYTHONPATH": python_path(REPOSITORY), "XDG_CACHE_HOME": str(self.root / "cache")}
+        return os.environ | own
+
     def start(self, *args: str | Path, **options: Any) -> subprocess.Popen[bytes]:
-        path = os.pathsep.join(filter(None, (str(REPOSITORY), os.environ.get("PYTHONPATH"))))
-        own = {"PYTHONPATH": path, "PYTHONUNBUFFERED": "1", "XDG_CACHE_HOME": str(self.root / "cache")}
         command = [sys.executable, "-m", "harness", *map(str, args)]
-        return subprocess.Popen(command, cwd=self.root, env=os.environ | own, **options)
+        settings = self.environment | {"PYTHONUNBUFFERED": "1"}
+        return subprocess.Popen(command, cwd=self.root, env=settings, **options)
 
     def document(self, *args: str | Path, device: str = GPU) -> Any:
         """What a command prints with --json."""

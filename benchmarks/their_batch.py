@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.scratch import timed
+from benchmarks.scratch import python_path, timed
 from harness.scoring.run_folder import Problem
 
 
@@ -43,7 +43,7 @@ def _evaluate(checkout: Path, problems: list[Problem]) -> dict[str, Any]:
             f"num_cpu_workers={len(os.sched_getaffinity(0))}",
         ]
         command += ["backend=triton"] if in_triton else ["backend=cuda", "build_cache=True"]
-        path = os.pathsep.join(filter(None, (str(checkout / "src"), os.environ.get("PYTHONPATH"))))
+        path = python_path(checkout / "src")
         settings = os.environ | {"PYTHONPATH": path, "TRITON_CACHE_DIR": f"{scratch}/triton"}
         seconds, _ = timed(lambda: subprocess.run(command, cwd=scratch, env=settings, check=True))
         entries = json.loads(results.read_bytes())

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.definitions import workload_bytes
-from benchmarks.scratch import GPU, REPOSITORY, Report, Scratch, scratch_workspace, timed
+from benchmarks.scratch import GPU, REPOSITORY, Report, Scratch, python_path, scratch_workspace, timed
 from harness.core.toolchain import tool_path
 from harness.formats import load_task
 
@@ -92,7 +92,7 @@ def run(command: list[str], imports: Path, cache: Path) -> tuple[str, str]:
     cache.mkdir(exist_ok=True)
     settings = os.environ | {
         "PATH": os.pathsep.join((str(Path(sys.executable).parent), tool_path())),  # theirs starts `python`
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(imports), os.environ.get("PYTHONPATH")))),
+        "PYTHONPATH": python_path(imports),
         "XDG_CACHE_HOME": str(cache),
         "TRITON_CACHE_DIR": str(cache / "triton"),
         "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),

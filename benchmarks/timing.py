@@ -12,7 +12,7 @@ from typing import Any
 import torch
 import yaml
 
-from benchmarks.cold_trace import cold_trace_us
+from benchmarks.cold_trace import cold_trace_us, report_agreement
 from benchmarks.scratch import Report, scratch_workspace
 from harness.core.model import CaseResult
 
@@ -83,9 +83,7 @@ def new_call(
 def report_case(report: Report, case: dict[str, Any], runs: list[CaseResult], trace_us: float) -> None:
     times = [run.time.median_us for run in runs[:RUNS_COMPARED]]
     ours_us, spread_us, name = statistics.median(times), max(times) - min(times), "{kind} {n}".format(**case)
-    allowed_us = 0.3 + 0.01 * trace_us
-    figure = f"{name}: {ours_us:.2f} µs by {runs[0].timed_by}, and {trace_us:.2f} in a cold trace"
-    report.line(figure, f"within {allowed_us:.2f} µs", abs(ours_us - trace_us) <= allowed_us)
+    report_agreement(report, name, ours_us, runs[0].timed_by, trace_us)
     allowed_us = (
         SPREADS_OF_LONG[case["n"]] * ours_us if case["n"] in SPREADS_OF_LONG else 0.1 + 0.01 * ours_us
     )
