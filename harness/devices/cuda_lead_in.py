@@ -3,8 +3,8 @@
 After a switch of context, the first kernel to reach a multiprocessor reads up to 0.6 µs long, by an amount
 that differs between processes. So an empty kernel visits them all first.
 
-Calling the submission itself would also warm its code, but the worker cannot then empty L2: lines that were
-read with `evict_last` outlive a flush.
+Calling the submission itself would also warm its code, but the worker could not then be sure to empty L2:
+lines that were read with `evict_last` may outlive a flush.
 """
 
 import torch
@@ -12,7 +12,7 @@ from cuda.bindings import driver
 
 from harness.devices.cuda_driver import DEFAULT_STREAM, attribute, checked, load_kernel
 
-LAUNCHES = 2
+LAUNCHES = 2  # the empty kernel and the pause, which the timer drops from its trace
 BLOCKS_PER_MULTIPROCESSOR, THREADS = 2, 128
 SETTLING_CYCLES = 4000  # a pause of about 2 µs before the call
 

@@ -16,7 +16,7 @@ Generate = Callable[[int, random_streams.Mixer | None], Any]  # one case's gener
 
 
 class Salting:
-    """Of one case."""
+    """Draws one case's inputs, and remembers which of the task's seeds must be left unsalted."""
 
     def __init__(self, layout: SeedLayout) -> None:
         self._layout = layout

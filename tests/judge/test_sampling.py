@@ -135,7 +135,7 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
 
 @pytest.mark.parametrize(("launches", "apart_us", "more_us"), [(1, 0.03, 0.1), (3, 0.38, 0.55)])
 def test_compare_tells_a_slower_kernel_from_what_two_processes_make_of_one(launches, apart_us, more_us):
-    """`apart_us` is how far apart an H200 read copies of a kernel."""
+    """`apart_us` is how far apart an H200 usually read copies of a kernel."""
 
     def findings(extra_us):
         sides = ([(3, seed), (3 + extra_us, -seed)] for seed in range(1, 41))

@@ -29,7 +29,8 @@ TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
 SHORT_US = 40.0  # buffer addresses move a kernel's time by about 0.2 µs, which is 0.5% of this
-PLACES_IN_A_CASE, PLACES_IN_A_SCORE = 20, 80  # either averages that out
+# So a shorter kernel is sampled at several addresses: this many in each case, or in all of a score's cases.
+PLACES_IN_A_CASE, PLACES_IN_A_SCORE = 20, 80
 LONG_US = 1600.0  # a lean call must end within the GPU's time slice of 2 ms
 SLOWEST_TRACE = 1.01  # as a ratio to the events' time. Any nearer 1, and one call's noise would decide
 FEWEST_LEAN_CALLS, MOST_LEAN_CALLS = 4, 32
