@@ -200,7 +200,7 @@ class Engine:
                     if self._closed:
                         return
                     self._queue.remove(ticket := _next_ticket(self._queue, ticket))
-                    more_to_come = any(_share_a_task(ticket, other) for other in self._queue)
+                    more_to_come = any(_share_a_judge(ticket, other) for other in self._queue)
                 self._run(slot, ticket, more_to_come)
         except Exception as error:  # a bug of ours, for which the callers would else wait for ever
             with self._changed:
@@ -226,6 +226,10 @@ class Engine:
 
 def _share_a_task(one: Ticket, other: Ticket) -> bool:
     return one.job.task.public_version == other.job.task.public_version
+
+
+def _share_a_judge(one: Ticket, other: Ticket) -> bool:
+    return _share_a_task(one, other) or one.job.task.may_share_a_judge_with(other.job.task)
 
 
 def _next_ticket(waiting: list[Ticket], last: Ticket | None) -> Ticket:

@@ -34,10 +34,10 @@ class JudgeProcess:
         nurseries, device, cache = builder.nurseries, builder.device, builder.cache
         self._device = device
         self._task: Task | None = None
+        self._surroundings = environment, working_folder = _surroundings()
         with contextlib.ExitStack() as opened:
-            folder = self._task_folder = Path(
-                opened.enter_context(tempfile.TemporaryDirectory(prefix="kernel-harness-"))
-            )
+            private = opened.enter_context(tempfile.TemporaryDirectory(prefix="kernel-harness-"))
+            folder = self._task_folder = Path(private, "task")  # the judge removes it between two tasks
             spares = tempfile.TemporaryDirectory(prefix="spares-", dir=cache, ignore_cleanup_errors=True)
             opened.callback(spares.cleanup)
             self._status = opened.enter_context(tempfile.TemporaryFile()).fileno()
@@ -48,8 +48,8 @@ class JudgeProcess:
                 fds = theirs.fileno(), self._status, workers.orders.fileno()
                 self._child = nurseries.root().spawn(Program("harness.judge.server:serve"), STDERR, *fds)
             opened.callback(self._child.close)
-            folders = cache, Path(spares.name), folder, Path.cwd()
-            settings = Settings(device, builder.libraries, builder.sandbox, judge_environment(), *folders)
+            folders = cache, Path(spares.name), folder, working_folder
+            settings = Settings(device, builder.libraries, builder.sandbox, environment, *folders)
             with contextlib.suppress(ConnectionError):  # its first job will find that it has died
                 self._channel.send(settings)
             self.close = opened.pop_all().close
@@ -57,13 +57,14 @@ class JudgeProcess:
     def can_judge(self, task: Task) -> bool:
         """A practice run has the task without its hidden tests, and needs no judge of its own."""
         ours = self._task or task
-        is_same = (ours.public_version, ours.origin) == (task.public_version, task.origin)
-        if ours.has_hidden_tests and task.has_hidden_tests:  # a judge caches what it learns of each case
-            is_same &= ours.version == task.version
-        return is_same and not self._child.has_ended()
+        if ours.has_the_code_of(task):  # a judge caches what it learns of each case, hidden ones too
+            fits = ours.version == task.version or not (ours.has_hidden_tests and task.has_hidden_tests)
+        else:
+            fits = ours.may_share_a_judge_with(task) and self._surroundings == _surroundings()
+        return fits and not self._child.has_ended()
 
     def ask(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
-        if self._task is None or job.task.has_hidden_tests:
+        if not (self._task and self._task.has_the_code_of(job.task)) or job.task.has_hidden_tests:
             self._task = job.task
         limit_s = job.options.task_call_s(job.task)
         with contextlib.suppress(EOFError, ConnectionError):
@@ -101,3 +102,7 @@ class JudgeProcess:
             case = task.all_cases(self._device.info.kind)[call.case]
             return job.requests[0].in_case(failure, case, call.seed, self._device.label)
         return failure
+
+
+def _surroundings() -> tuple[dict[str, str], Path]:
+    return judge_environment(), Path.cwd()

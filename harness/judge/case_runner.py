@@ -79,6 +79,7 @@ class CaseRunner:
     def __init__(self, code: TaskCode, device: Device, worker: WorkerProcess, request: RunRequest) -> None:
         self.code, self.device, self.worker = code, device, worker
         self.interpreted = False
+        self.is_the_reference = request.options.examines_task
         self.ranks_device_time = request.timing == Timing.DEVICE and device.clock.can_queue
         self._plain_metering = Metering.EVENTS if self.ranks_device_time else Metering.WHOLE
         self._last_seed = request.options.seed  # of the call that a failure belongs to
@@ -266,7 +267,9 @@ class CaseRunner:
         is_sample = metering != Metering.LEAN and not (building or poison or repeats > 1 or observed.intruded)
         left = {name: tensor for name, (tensor, _) in buffers.items()}
         answer = Answer(output, left, observed.open_us if is_sample else None)
-        if self._request.options.checks_values and (objection := self.checker.objection(staged, answer)):
+        # A task's own baseline is its reference, which cannot gain by skipping work in its timed calls.
+        is_due = self._request.options.checks_values and (building or poison or not self.is_the_reference)
+        if is_due and (objection := self.checker.objection(staged, answer)):
             saved = save_evidence(self._request, self.case, partial(self.code.draw, self.case, seed), answer)
             raise self.failure(Verdict.WRONG_ANSWER, objection.text + saved, mismatch=objection.mismatch)
         return observed

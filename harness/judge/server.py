@@ -1,20 +1,30 @@
-"""A judge's process. It serves one task on one device, so nothing that a task does can reach another."""
+"""A judge's process. It serves one task on one device, so nothing that a task does can reach another.
+
+Starting one takes a second on a GPU. So it goes on to the next task of a format that shares judges, unless
+the last one left something behind. It then exits, and the engine starts another.
+"""
 
 import faulthandler
+import importlib
 import os
+import shutil
 import socket
 import sys
 import traceback
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from harness.core.errors import Failure, UsageError
 from harness.core.model import Verdict
 from harness.core.tracebacks import summarise
+from harness.devices.base import Device
 from harness.devices.survey import open_device
+from harness.judge.checking.study import forget_studies
 from harness.judge.checking.task_check import check_case
 from harness.judge.describing import describe
 from harness.judge.judging import Judge
+from harness.judge.leftovers import CleanState
 from harness.judge.messages import AnyJob, CheckCase, Compare, Describe, Evaluate, Progress, Race, Settings
 from harness.judge.task_code import is_out_of_memory, open_task_code
 from harness.judge.task_status import TaskStatus
@@ -35,15 +45,23 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
         Nursery(socket.socket(fileno=nursery_fd)), settings.sandbox, settings.spares, settings.device.identity
     )
     judge: Judge | None = None
+    device: Device | None = None
     with ExitStack() as opened, suppress(EOFError, ConnectionError):
         while True:
             job, more_to_come = channel.recv()
             status.case = status.seed = None
             try:
-                if judge is None:
+                if device is None:
                     if job.requests:
                         workers.start_spare()  # the spare starts CUDA while the judge does
-                    device = open_device(settings.device)
+                    device, clean_state = open_device(settings.device), CleanState()
+                if judge and not judge.code.task.has_the_code_of(job.task):
+                    judge = None
+                    opened.close()
+                    if not clean_state.holds():
+                        return
+                if judge is None:
+                    opened.callback(_forget_task, settings.task_folder)
                     code = opened.enter_context(
                         open_task_code(job.task, device, settings.task_folder, status)
                     )
@@ -53,12 +71,18 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
                 judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # timeouts may differ
                 answer = _answer(judge, job)
                 with suppress(RuntimeError):  # the task's own kernel may have broken the context
-                    judge.device.free_bytes()  # a judge that stays warm must not sit on the card's memory
+                    device.free_bytes()  # a judge that stays warm must not sit on the card's memory
             except (Failure, UsageError, OSError) as error:
                 answer = error
             except Exception as error:
                 answer = _own_fault(job, error).adding(case=status.case)
             channel.send(answer)
+
+
+def _forget_task(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    importlib.invalidate_caches()
+    forget_studies()
 
 
 def _answer(judge: Judge, job: AnyJob) -> object:

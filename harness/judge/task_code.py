@@ -227,14 +227,8 @@ class TaskCode:
         except (Exception, SystemExit) as error:
             if isinstance(error, Failure) or is_out_of_memory(error):
                 raise
-            if self.task.format.written_for_elsewhere and isinstance(error, ModuleNotFoundError):
-                raise self._cannot_run(f"needs the module {error.name}, which is not installed") from None
-            if (
-                self.task.format.written_for_elsewhere
-                and self.device.info.kind == "cpu"
-                and _asked_for_cuda(error)
-            ):
-                raise self._cannot_run("needs a GPU, and this run is on the CPU") from None
+            if self.task.format.written_for_elsewhere and (lack := self._lack_shown_by(error)):
+                raise self._cannot_run(lack) from None
             place = locate(error, self._origins) or Place(self.task.reference_origin)
             summary = with_origins(summarise(error), self._origins)[:MAX_MESSAGE_CHARACTERS]
             message = f"{place}: the task failed in {what}: {summary}"
@@ -242,6 +236,16 @@ class TaskCode:
         finally:
             if self.status:
                 self.status.leave()
+
+    def _lack_shown_by(self, error: BaseException) -> str | None:
+        """What this machine lacks, if that is why the task's code failed."""
+        if isinstance(error, ModuleNotFoundError):
+            return f"needs the module {error.name}, which is not installed"
+        if self.device.info.kind == "cpu" and _asked_for_cuda(error):
+            return "needs a GPU, and this run is on the CPU"
+        if "CUBLAS_STATUS_NOT_SUPPORTED" in str(error):
+            return f"needs a product that cuBLAS lacks on {self.device.info.name}, as fp4 needs Blackwell"
+        return None
 
 
 def _asked_for_cuda(error: BaseException) -> bool:

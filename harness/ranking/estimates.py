@@ -16,6 +16,8 @@ from harness.core.model import Estimate
 from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
+# With this many samples from one bell-shaped group, the interval is under half as wide as their quartiles.
+SAMPLES_TO_SEE_GROUPS, GAP_SHARE = 64, 0.7
 PROMISED_TICK_US = 0.5  # the documented resolution of CUDA events, used if the readings reveal no tick
 SAME_TICK_US = 0.0035  # a trace converts the GPU's time to the host's, which moves it by a nanosecond or two
 LONGEST_TICK_US = 1.1  # an H100's is 0.032, and older cards' about 1
@@ -25,6 +27,15 @@ def median_estimate(samples: Sequence[float]) -> Estimate:
     ordered = sorted(samples)
     outside = _samples_outside_interval(len(ordered))
     return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+def lies_between_two_groups(samples: Sequence[float]) -> bool:
+    """Whether the median falls in a gap between two groups of about equal size, so that more samples would
+    not narrow its interval. On an H200 a stall of 1.4 µs lands in half the calls of a 60 µs kernel."""
+    if len(samples) < SAMPLES_TO_SEE_GROUPS:
+        return False
+    median, (lower, _, upper) = median_estimate(samples), statistics.quantiles(samples, n=4)
+    return median.high_us - median.low_us > GAP_SHARE * (upper - lower)
 
 
 def spread_ties(readings: Sequence[float]) -> list[float]:

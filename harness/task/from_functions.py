@@ -18,7 +18,11 @@ Function = Callable[..., Any]
 Arguments = Mapping[str, Any]
 
 _FORMAT = Format(
-    version_key="for_functions", written_for_elsewhere=True, has_files=False, updates_any_input=True
+    version_key="for_functions",
+    written_for_elsewhere=True,
+    has_files=False,
+    updates_any_input=True,
+    shares_judges=True,
 )
 # The judge and the worker each hold one set of sent files, and the worker the task's too.
 _TASKS, _SUBMISSIONS = "sent_task_", "sent_kernel_"
@@ -56,7 +60,7 @@ def function_task(
     name = name_of(reference)
     sent = send((reference, inputs, real), f"the reference {name}, `inputs` or `cases`", _TASKS)
     sources = SourceFile("reference.py", f"the reference {name}", _REFERENCE.encode()), *sent
-    # A new origin gets a new judge, which imports the reference's library as it is now.
+    # A new origin makes it a new task, for which the judge sees whether the reference's library has changed.
     return make_task(name, Path(name), f"{name}, in call {next(_calls)} of bench", spec, sources, _FORMAT)
 
 

@@ -81,6 +81,13 @@ class Task:
     def has_hidden_tests(self) -> bool:
         return bool(self.spec.hidden_tests or (self.spec.cpu and self.spec.cpu.hidden_tests))
 
+    def has_the_code_of(self, other: "Task") -> bool:
+        """Their hidden tests and time limits may differ."""
+        return (self.public_version, self.origin) == (other.public_version, other.origin)
+
+    def may_share_a_judge_with(self, other: "Task") -> bool:
+        return self.format.shares_judges and other.format.shares_judges
+
     def public(self) -> "Task":
         """A copy without the hidden tests, for a competitor or a process that runs a submission."""
         return replace(self, version=self.public_version, spec=_without_hidden_tests(self.spec))
@@ -120,6 +127,7 @@ class Format:
     has_unused_buffers: bool = False  # its input may hold empty tensors that nothing declares or fills
     updates_any_input: bool = False  # as if all of `data` but its constants were under `in_place`
     has_files: bool = True  # False if a failure cannot be had again with `harness eval`
+    shares_judges: bool = False  # its tasks are small functions, so one judge may serve several in turn
     records_errors: bool = False  # each case's result has the largest errors of its first call
     is_strict: bool = False  # runs also record their usage, and the baseline's run the task's weaknesses
     shown_files: tuple[str, ...] = ("reference.py", "task.py")  # on the task's page

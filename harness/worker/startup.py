@@ -48,6 +48,7 @@ def _preload_triton() -> None:
         triton_key()
         CudaUtils()
         CudaUtils.__init__ = lambda self: None  # there is one instance, and it is now complete
+        import triton.experimental.gluon.nvidia.hopper  # noqa: F401  # any kernel's first launch imports it
 
 
 def settle_in(

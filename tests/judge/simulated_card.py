@@ -14,6 +14,7 @@ CALIBRATION = Calibration(window_us=9.5, events_us=3.0, trace_us=0.6)
 EVENTS_OVER_TRACE_US = CALIBRATION.events_us - CALIBRATION.trace_us
 METERING_US = 7.0  # by which the worker's own timing lengthens a window
 COLD_US = 100.0
+STALL_US = 1.4
 WHOLE_SPAN_US = 5000.0
 
 
@@ -32,6 +33,8 @@ class SimulatedRunner:
     is_power_capped: bool = False
     ranks_device_time: bool = True
     keeps_its_inputs: bool = True
+    is_the_reference: bool = False
+    stalled_share: float = 0.0  # of the calls, which take STALL_US longer
     calls: list = field(default_factory=list)
     moves: int = 0
 
@@ -55,6 +58,8 @@ class SimulatedRunner:
 
     def call(self, metering, patience_s, poison=False, repeats=1):
         number, true_us = len(self.calls), self.true_us + self._rng.gauss(0, self.noise_us)
+        if self.stalled_share and self._rng.random() < self.stalled_share:
+            true_us += STALL_US
         self.calls.append(metering)
         host_us = self.host_us + COLD_US * (repeats == 1)
         if number >= self.waits_from:

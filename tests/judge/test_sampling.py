@@ -14,11 +14,17 @@ from harness.judge.sampling import rest, time_case
 from harness.judge.timing.calibration import calibrate
 from harness.judge.timing.summary import LEAST_MARGIN_US, MOST_MARGIN_US, WAITING_US, byte_floor_us
 from harness.judge.timing.window import Observation
-from harness.ranking.estimates import score_estimate
+from harness.ranking.estimates import SAMPLES_TO_SEE_GROUPS, score_estimate
 from harness.ranking.ratios import indistinguishable, ratio_in_turns
 from harness.tuning.rounds import FIRST_EFFORT
 from harness.worker.protocol import Reading
-from tests.judge.simulated_card import EVENTS_OVER_TRACE_US, WHOLE_SPAN_US, SimulatedRunner
+from tests.judge.simulated_card import (
+    CALIBRATION,
+    EVENTS_OVER_TRACE_US,
+    STALL_US,
+    WHOLE_SPAN_US,
+    SimulatedRunner,
+)
 
 EVERY_CALL = range(10**6)
 
@@ -68,6 +74,17 @@ def test_no_forged_claim_gains_much_more_than_the_margin():
         most_us = (LEAST_MARGIN_US if true_us < 20 else MOST_MARGIN_US) + 0.6
         most_us += min(0.003 * true_us, 14) * (true_us > 1500)
         assert true_us - time.median_us <= most_us
+
+
+def test_no_forger_is_quicker_than_an_empty_kernel():
+    forged = timed(1.5, claim=lambda us: us / 100, offset_us=-1)
+    assert (min(forged.samples_us), forged.timed_by) == (CALIBRATION.trace_us, "judge")
+
+
+def test_a_tasks_own_reference_needs_one_lean_call_and_a_submission_more():
+    runners = [SimulatedRunner(30, offset_us=-1, is_the_reference=each) for each in (True, False)]
+    assert [time_case([runner])[0].timed_by for runner in runners] == ["trace", "trace"]
+    assert [runner.calls.count(Metering.LEAN) for runner in runners] == [1, sampling.FEWEST_LEAN_CALLS]
 
 
 def test_a_forger_cannot_stretch_its_interval_into_a_tie_with_a_faster_kernel():
@@ -131,6 +148,15 @@ def test_sampling_stops_when_the_interval_is_tight_and_not_before():
         len(steady.samples_us) == sampling.USUAL_SAMPLES < 40 < len(noisy.samples_us) < sampling.MOST_SAMPLES
     )
     assert noisy.time.high_us - noisy.time.low_us <= 0.003 * 101
+
+
+def test_sampling_does_not_chase_a_median_that_lies_between_two_equal_groups():
+    results = [timed(60, seed=seed, stalled_share=0.5) for seed in range(40)]
+    stopped = [each for each in results if len(each.samples_us) == SAMPLES_TO_SEE_GROUPS]
+    assert len(stopped) > 30
+    assert statistics.median(each.time.high_us - each.time.low_us for each in stopped) > 0.9 * STALL_US
+    seldom = [timed(60, seed=seed, stalled_share=0.2).time for seed in range(40)]
+    assert all(time.high_us - time.low_us <= 0.003 * 61 for time in seldom)
 
 
 @pytest.mark.parametrize(("launches", "apart_us", "more_us"), [(1, 0.03, 0.1), (3, 0.38, 0.55)])

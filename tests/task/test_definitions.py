@@ -172,6 +172,12 @@ def test_custom_and_stored_inputs_reach_the_solution(site, problem):
     assert_verdict(judge(site, files, mode=Mode.TEST)["knows"], "accepted")
 
 
+def test_a_problem_whose_products_this_card_lacks_is_skipped(site, problem):
+    lacking = "def run(*_):\n    raise RuntimeError('CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling')\n"
+    write_problem(problem, GATE | {"reference": lacking})
+    assert_verdict(judge(site, {"mine.py": RETURNS})["mine"], "skipped", "a product that cuBLAS lacks")
+
+
 def drawn(name, shape=(64, 64), dtype="float32", description=None):
     torch.manual_seed(0)
     return random_input(name, TensorSpec(list(shape), dtype, description), shape)

@@ -42,6 +42,7 @@ class Definitions(Format):
     version_key: str | None = "for_definitions"
     written_for_elsewhere: bool = True
     records_errors: bool = True
+    shares_judges: bool = True
     shown_files: tuple[str, ...] = (PROBLEM_FILE,)
     packed_suffix: ClassVar[str | None] = ".json"
 

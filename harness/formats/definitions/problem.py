@@ -26,7 +26,7 @@ from harness.formats.definitions.staged import PROBLEM_FILE, STAGED_FILE, Staged
 
 class Problem:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._tensors_in = folder, cache(_tensors_in)
         self._definition, self._workloads = read_json(
             (folder / STAGED_FILE).read_bytes(), Staged, STAGED_FILE
         )
@@ -82,13 +82,12 @@ class Problem:
         return outputs
 
     def _stored(self, source: StoredInput, spec: TensorSpec, shape: tuple[int, ...]) -> torch.Tensor:
-        tensor = _tensors_in(self._folder / blob_name(source.path)).get(source.tensor_key)
+        tensor = self._tensors_in(self._folder / blob_name(source.path)).get(source.tensor_key)
         if tensor is None or (tuple(tensor.shape), tensor.dtype) != (shape, dtype_of(spec)):
             raise ValueError(f"{source.path} has no {spec.dtype} `{source.tensor_key}` of shape {shape}")
         return tensor
 
 
-@cache
 def _tensors_in(path: Path) -> dict[str, torch.Tensor]:
     from safetensors.torch import load  # only here, as few problems need it
 

@@ -24,6 +24,7 @@ from harness.judge.checking.buffers import (
 from harness.judge.checking.forms import form_mismatch, form_of
 from harness.judge.checking.grading import blaming_reference, expect, grade
 from harness.judge.checking.jitter import jittered
+from harness.judge.checking.rounding import roundings
 from harness.judge.checking.spread import Spread
 from harness.judge.checking.values import Expectation, distance, rounding_error
 from harness.judge.salting import PLAIN_SEED
@@ -85,6 +86,12 @@ def study_case(code: TaskCode, case: Case, seed: int) -> Study:
 @lru_cache(STUDIES_KEPT)
 def _study(code: TaskCode, case_number: int, case_seed: int) -> Study:
     return _Studying(code, code.task.all_cases(code.device.info.kind)[case_number], case_seed).run()
+
+
+def forget_studies() -> None:
+    """They keep their task's code alive, and with it its tensors."""
+    _study.cache_clear()
+    roundings.cache_clear()
 
 
 class _Studying:

@@ -64,6 +64,8 @@ class Expectation:
         if not got.numel():
             return 0.0
         chunks = list(_chunks_of(self.expected))
+        if self._has_margin and (share := _greatest(self._rough_shares(got, chunk) for chunk in chunks)) <= 1:
+            return 0.0 if self._most_misses else share  # as in most calls, every element is right
         if (self._most_misses or self._rule.cap is not None) and not self._is_under_cap(got):
             return None
         if self._most_misses:
@@ -71,7 +73,7 @@ class Expectation:
             share = int(misses) / self._most_misses
         elif not self._has_margin:
             return 0.0 if torch.stack([self._matches(got, chunk).all() for chunk in chunks]).all() else None
-        elif math.isnan(share := _greatest(self._rough_shares(got, chunk) for chunk in chunks)):
+        elif math.isnan(share):
             share = _greatest(self._own_shares(got, chunk) for chunk in chunks)
         return share if share <= 1 else None
 

@@ -18,7 +18,7 @@ from harness.judge.sampling.rest import Rest
 from harness.judge.sampling.side import Side
 from harness.judge.timing.summary import Summary, byte_floor_us, claims_of
 from harness.judge.timing.window import Observation
-from harness.ranking.estimates import median_estimate
+from harness.ranking.estimates import lies_between_two_groups, median_estimate
 
 WARM_UP_CALLS = 2
 FEWEST_SAMPLES = 6  # the fewest that give a 95% interval; taken however long they take
@@ -119,9 +119,9 @@ class _Sampling:
         if count < (self._fewest_places if self._shortest_us < SHORT_US else USUAL_SAMPLES):
             return False
         has_had_its_share = self._is_late(started, effort.cap_s / self._cases_in_score)
-        return has_had_its_share or (count % SAMPLES_AT_ONCE == 0 and all(map(self._is_tight, self._sides)))
+        return has_had_its_share or (count % SAMPLES_AT_ONCE == 0 and all(map(self._is_settled, self._sides)))
 
-    def _is_tight(self, side: Side) -> bool:
+    def _is_settled(self, side: Side) -> bool:
         if side.is_queued:
             time, tight_us = median_estimate(claims_of(side.metered)), TIGHT_US
         else:
@@ -129,7 +129,9 @@ class _Sampling:
             tight_us = time.resolution_us / 4
         # The errors of a score's cases partly cancel, so each may be looser than the score must be.
         allowed_us = max(TIGHT_FRACTION * time.median_us, tight_us) * math.sqrt(self._cases_in_score)
-        return time.high_us - time.low_us <= allowed_us
+        if time.high_us - time.low_us <= allowed_us:
+            return True
+        return len(self._sides) == 1 and side.is_queued and lies_between_two_groups(claims_of(side.metered))
 
     def _take_lean_calls(self) -> None:
         """Make unmetered calls until the judge's clock confirms each worker's time, or a limit is hit."""
@@ -139,7 +141,7 @@ class _Sampling:
             self._move_if_short(count - 1)
             for side, call in zip(sides, self._round(lean=True), strict=True):
                 side.lean.append(call)
-            if count < FEWEST_LEAN_CALLS:
+            if count < FEWEST_LEAN_CALLS and not all(side.runner.is_the_reference for side in sides):
                 continue
             if all(side.summary().is_upheld for side in sides if side.is_queued):
                 return

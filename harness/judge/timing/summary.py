@@ -56,11 +56,12 @@ def summarise_queued(
     margin_us = LEAST_MARGIN_US
     if is_traced:
         margin_us = min(max(MARGIN_SHARE * bound.median_us, LEAST_MARGIN_US), MOST_MARGIN_US)
-    is_believed = claim_us >= bound.median_us - margin_us
+    # Under 2 µs the margin would leave no bound at all, but no kernel is quicker than an empty one.
+    is_believed = claim_us >= max(bound.median_us - margin_us, calibration.trace_us)
     # The judge's readings are noisier, so its longer ones must not raise claims that it believes. Its shorter
     # ones keep a forger from stretching its interval down to a tie with the leader.
     floors = [(min(us, bound.median_us) if is_believed else us) - margin_us for us in judged]
-    samples = _raised_to(claims, floors)
+    samples = _raised_to(claims, [max(us, calibration.trace_us) for us in floors])
     resolution_us = EVENTS_RESOLUTION_US
     if is_traced:
         gaps = max(statistics.median(call.reading.launches for call in metered) - 1, 0)
