@@ -267,12 +267,17 @@ class CaseRunner:
         is_sample = metering != Metering.LEAN and not (building or poison or repeats > 1 or observed.intruded)
         left = {name: tensor for name, (tensor, _) in buffers.items()}
         answer = Answer(output, left, observed.open_us if is_sample else None)
-        # A task's own baseline is its reference, which cannot gain by skipping work in its timed calls.
-        is_due = self._request.options.checks_values and (building or poison or not self.is_the_reference)
-        if is_due and (objection := self.checker.objection(staged, answer)):
+        if self._must_check(order) and (objection := self.checker.objection(staged, answer)):
             saved = save_evidence(self._request, self.case, partial(self.code.draw, self.case, seed), answer)
             raise self.failure(Verdict.WRONG_ANSWER, objection.text + saved, mismatch=objection.mismatch)
         return observed
+
+    def _must_check(self, order: _Order) -> bool:
+        """A task's own reference has no reason to skip work in its timed calls. Those are checked only if it
+        has used some of the tolerance, since it may then miss it now and then."""
+        is_untimed = order.building or order.poison
+        is_steady_reference = self.is_the_reference and not self.checker.tolerance_used
+        return self._request.options.checks_values and (is_untimed or not is_steady_reference)
 
     def _shared(self, nbytes: int) -> torch.Tensor:
         """The arena's bytes, grown to at least this many."""

@@ -15,6 +15,7 @@ OVER_PEAK = (
     "The peak is for the task's own arithmetic and least bytes. A kernel can pass it by doing the work in "
     "cheaper arithmetic, such as int8 on tensor cores, in fewer operations, or partly in the cache."
 )
+MOST_CASES_NAMED = 4  # after a remark that holds for them all
 _PREFIXES = ((1e12, "T "), (1e9, "G "), (1e6, "M "), (1e3, "k "))
 _WAITED = (
     "Your kernel waited for the GPU, or made more launches than can be queued, so its device time cannot be "
@@ -165,4 +166,8 @@ def remarks(run: Run) -> list[str]:
             said.append(_OTHER_STREAMS)
         for remark in said:
             cases.setdefault(remark, []).append(case_label(case.args))
-    return [f"{remark} ({'; '.join(labels)})" for remark, labels in cases.items()]
+    all_of_many = len(run.cases) if len(run.cases) > MOST_CASES_NAMED else None
+    return [
+        f"{remark} ({'every case' if len(labels) == all_of_many else '; '.join(labels)})"
+        for remark, labels in cases.items()
+    ]

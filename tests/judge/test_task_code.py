@@ -4,6 +4,10 @@ import textwrap
 
 import pytest
 
+from harness.core.errors import Failure
+from harness.judge.checking.problem_faults import check_reference_repeats
+from harness.task.tolerance import Tolerance
+from tests.judge.in_process import task_code
 from tests.support import Site, assert_verdict
 
 CASES = "tests: [{n: 5}]\nbenchmarks: [{n: 64}]\n"
@@ -143,3 +147,18 @@ def test_each_part_of_a_nested_output_is_checked_and_integers_exactly(results):
 def test_padding_and_weights_are_read_only(results):
     assert_verdict(results["writes_the_padding"], "rejected", "the storage around data[3]")
     assert_verdict(results["changes_a_weight"], "rejected", "read-only")
+
+
+def test_a_reference_that_always_wavers_and_seldom_misses_its_tolerance_is_the_tasks_fault(tmp_path):
+    reference = """
+        calls = []
+        def generate_input(seed): return torch.rand(5).double()
+        def ref_kernel(data):
+            calls.append(1)
+            return data + 1e-9 * len(calls) + (len(calls) > 12)
+    """
+    with (
+        task_code(tmp_path, reference, tolerance=Tolerance(atol=1e-3)) as code,
+        pytest.raises(Failure, match="is random"),
+    ):
+        check_reference_repeats(code, code.task.cases("cpu")[0], seed=0)

@@ -11,6 +11,7 @@ from harness.core.model import OLDER_METHODS, DeviceInfo, Verdict
 from harness.formats import load_task
 from harness.ranking.authors import author_boards
 from harness.ranking.boards import build_boards
+from harness.ranking.figures import remarks
 from harness.ranking.grades import grades
 from harness.ranking.history import entered_sendings
 from harness.views.tables import board_title
@@ -174,3 +175,13 @@ def test_a_format_1_record_opens_whole(site):
 def test_the_committed_leaderboard_is_what_the_committed_records_give():
     boards = Standings(Workspace(REPOSITORY), pytest.fail).boards()
     assert leaderboard_yaml(boards) == (REPOSITORY / "leaderboard.yaml").read_bytes()
+
+
+def test_a_remark_names_its_cases_unless_it_is_for_all_of_many():
+    (case,) = make_run("one", 5.0).cases
+    cases = [msgspec.structs.replace(case, args={"n": n}, includes_host_time=True) for n in range(9)]
+    endings = [
+        remarks(make_run("one", 5.0, cases=each))[0].rpartition("(")[2]
+        for each in (cases, cases[:2], [case, cases[1]])
+    ]
+    assert endings == ["every case)", "n=0; n=1)", "n=1)"]

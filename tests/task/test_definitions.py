@@ -214,6 +214,22 @@ def test_eval_times_every_workload_against_the_reference_and_counts_its_work(sit
     assert first["tflop_per_s"] * first["median_us"] * 1e6 == pytest.approx(2 * 25 * 16 * 32, rel=0.01)
 
 
+@pytest.mark.parametrize("wavers", [False, True])
+def test_the_baselines_timed_calls_are_checked_only_if_it_uses_the_tolerance(site, problem, wavers):
+    counting = f"""
+import os, sys
+def run(*inputs, plain=run):
+    if "submission" not in sys.modules:  # in the judge
+        open({str(site.root / "calls")!r}, "a").write(".")
+    return tuple(each + {1e-4 * wavers} * torch.rand(()) for each in plain(*inputs))
+"""
+    write_problem(problem, GATE | {"reference": RETURNS + counting}, [workload(25, max_atol=0.01)])
+    site.evaluate(site.write("broken.py", "def run("), "--task", problem, statuses=(1,))
+    assert json.loads(site.last.stdout)["baseline"]
+    # About eight calls study the case and check the first two, and there are at least six samples.
+    assert (len((site.root / "calls").read_text()) >= 14) == wavers
+
+
 def test_task_add_gives_a_board_on_which_solutions_are_entered_compared_and_tuned(site):
     write_problem(site.root / "set" / "level" / "1", workloads=[workload(25)])
     assert site.run("task", "add", "set").returncode == 0

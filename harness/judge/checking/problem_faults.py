@@ -54,7 +54,8 @@ def _second_thoughts(code: TaskCode, case: Case, staged: StagedInput) -> Objecti
         code.seed_global_generators(attempt)
         if differing(tensors, output_tensors(code.expected(staged.copy_of_data()))):
             code.seed_global_generators(attempt)  # so that the check meets the output that differed
-            return grade(code, case, staged.data, first, form_of(first))
+            if objection := grade(code, case, staged.copy_of_data(), first, form_of(first)):
+                return objection
     return None
 
 
