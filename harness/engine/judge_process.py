@@ -30,6 +30,8 @@ class JudgeDied(Exception):
 
 
 class JudgeProcess:
+    has_served_another_task = False
+
     def __init__(self, builder: Builder) -> None:
         nurseries, device, cache = builder.nurseries, builder.device, builder.cache
         self._device = device
@@ -64,7 +66,9 @@ class JudgeProcess:
         return fits and not self._child.has_ended()
 
     def ask(self, job: AnyJob, batch: Batch, more_to_come: bool) -> object:
-        if not (self._task and self._task.has_the_code_of(job.task)) or job.task.has_hidden_tests:
+        is_another = bool(self._task and not self._task.has_the_code_of(job.task))
+        self.has_served_another_task |= is_another
+        if self._task is None or is_another or job.task.has_hidden_tests:
             self._task = job.task
         limit_s = job.options.task_call_s(job.task)
         with contextlib.suppress(EOFError, ConnectionError):

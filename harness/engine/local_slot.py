@@ -12,7 +12,7 @@ from harness.engine.judge_process import JudgeDied, JudgeProcess
 from harness.engine.record import make_record
 from harness.engine.reuse import Setup
 from harness.engine.tickets import POLL_S, Batch
-from harness.judge.messages import AnyJob, CaseReport, CheckCase, Evaluate, Outcome
+from harness.judge.messages import AnyJob, CaseReport, CheckCase, Evaluate, Outcome, Spent
 from harness.judge.request import RunRequest
 from harness.sandbox.builds import full_cache, prune_cache
 from harness.sandbox.claims import take_turn
@@ -98,18 +98,24 @@ class LocalSlot:
         if not (self._judge and self._judge.can_judge(job.task)):
             self.close()
             self._judge = JudgeProcess(self.builder)
-        sound = False
+        judge, sound = self._judge, False
         try:
-            if isinstance(answer := self._judge.ask(job, batch, more_to_come), Exception):
-                raise answer
-            sound = not _blames_task(answer)  # a task's fault may have broken the judge's CUDA context
-            return answer
+            answer = judge.ask(job, batch, more_to_come)
+            is_in_doubt = isinstance(answer, Spent) or _blames_task(answer)
+            # A task's fault may have broken the judge's CUDA context.
+            sound = not (is_in_doubt or isinstance(answer, Exception))
         finally:
             if not sound:
                 self.close()
+        if is_in_doubt and judge.has_served_another_task:  # which may be to blame, so ask a new judge
+            return self._ask(job, batch, more_to_come)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
 def _blames_task(answer: object) -> bool:
-    if isinstance(answer, Outcome):
-        return answer.failure is not None and answer.failure.verdict == Verdict.TASK_ERROR
+    failure = answer.failure if isinstance(answer, Outcome) else answer
+    if isinstance(failure, Failure):
+        return failure.verdict == Verdict.TASK_ERROR
     return isinstance(answer, CaseReport) and bool(answer.faults)

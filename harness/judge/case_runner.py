@@ -274,9 +274,9 @@ class CaseRunner:
 
     def _must_check(self, order: _Order) -> bool:
         """A task's own reference has no reason to skip work in its timed calls. Those are checked only if it
-        has used some of the tolerance, since it may then miss it now and then."""
+        has not repeated its output exactly, since it may then miss the tolerance now and then."""
         is_untimed = order.building or order.poison
-        is_steady_reference = self.is_the_reference and not self.checker.tolerance_used
+        is_steady_reference = self.is_the_reference and not self.checker.has_seen_an_error
         return self._request.options.checks_values and (is_untimed or not is_steady_reference)
 
     def _shared(self, nbytes: int) -> torch.Tensor:

@@ -1,43 +1,40 @@
 """Whether a task has left anything in its judge that could change the verdicts on the next task."""
 
+import math
 import os
 import sys
-import time
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from harness.submission.live_constants import changed_constants
+from harness.submission.live_constants import source_file
 
-_OFTEN_PATCHED = (torch, torch.Tensor, torch.cuda, torch.nn.functional)
+DENORMAL = 1e-39  # in float32
+_NAMESPACES = (math, torch, torch.cuda, torch.fft, torch.linalg, torch.nn, torch.nn.functional, torch.special)
 
 
 class CleanState:
     """Make it before a task's code is imported."""
 
     def __init__(self) -> None:
-        self._since_ns, self._modules, self._settings = time.time_ns(), set(sys.modules), _settings()
-        self._functions = [
-            (owner, name, value)
-            for owner in _OFTEN_PATCHED
-            for name, value in vars(owner).items()
-            if callable(value)
-        ]
+        self._modules, self._settings, self._functions = set(sys.modules), _settings(), _functions()
 
     def holds(self) -> bool:
-        """Ask once the task's own modules are gone. The libraries that it imported stay."""
-        imported = sys.modules.keys() - self._modules
-        files = (getattr(sys.modules[name], "__file__", None) for name in imported)
-        return (
-            _settings() == self._settings
-            and all(vars(owner).get(name) is value for owner, name, value in self._functions)
-            and not any(map(self._was_edited, filter(None, files)))
-            and not any(map(changed_constants, {name.partition(".")[0] for name in imported}))
-        )
+        """Ask once the task's own modules are gone. A library that is not installed may since have been
+        edited, or have had a constant changed, and only a new process can be sure to import it afresh."""
+        imported = (name for name in sys.modules.keys() - self._modules if not name.startswith("harness."))
+        if any(source_file(sys.modules[name]) for name in imported):
+            return False
+        return _settings() == self._settings and _functions() == self._functions
 
-    def _was_edited(self, file: str) -> bool:
-        return Path(file).exists() and Path(file).stat().st_ctime_ns >= self._since_ns
+
+def _functions() -> list[dict[str, object]]:
+    """Those that a task might patch."""
+    layers = (each for each in vars(torch.nn).values() if isinstance(each, type))
+    return [
+        {name: value for name, value in vars(owner).items() if callable(value)}
+        for owner in (*_NAMESPACES, torch.Tensor, *layers)
+    ]
 
 
 def _settings() -> tuple[object, ...]:
@@ -52,5 +49,6 @@ def _settings() -> tuple[object, ...]:
         (matmul.allow_fp16_accumulation, torch.are_deterministic_algorithms_enabled()),
         (cudnn.enabled, cudnn.benchmark, cudnn.deterministic),
         [getattr(cuda, f"{way}_sdp_enabled")() for way in ("flash", "mem_efficient", "cudnn", "math")],
+        float(torch.tensor(DENORMAL, dtype=torch.float32, device="cpu") * 2),  # 0 if they are flushed
         dict(os.environ),
     )

@@ -135,6 +135,10 @@ class Progress:
     step: str
 
 
+class Spent:
+    """A judge's last answer, to a new task: the one before left something behind."""
+
+
 @dataclass(frozen=True)
 class Notice:
     message: str

@@ -1,10 +1,10 @@
-"""A judge's process. It serves one task on one device, so nothing that a task does can reach another.
+"""A judge's process. It serves one task on one device, so that nothing a task does can reach another.
 
-Starting one takes a second on a GPU. So it goes on to the next task of a format that shares judges, unless
-the last one left something behind. It then exits, and the engine starts another.
+Only in a format that shares judges does it go on to the next task, and only if the last left nothing behind.
 """
 
 import faulthandler
+import gc
 import importlib
 import os
 import shutil
@@ -25,7 +25,17 @@ from harness.judge.checking.task_check import check_case
 from harness.judge.describing import describe
 from harness.judge.judging import Judge
 from harness.judge.leftovers import CleanState
-from harness.judge.messages import AnyJob, CheckCase, Compare, Describe, Evaluate, Progress, Race, Settings
+from harness.judge.messages import (
+    AnyJob,
+    CheckCase,
+    Compare,
+    Describe,
+    Evaluate,
+    Progress,
+    Race,
+    Settings,
+    Spent,
+)
 from harness.judge.task_code import is_out_of_memory, open_task_code
 from harness.judge.task_status import TaskStatus
 from harness.judge.workers import Workers
@@ -44,6 +54,10 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
     workers = Workers(
         Nursery(socket.socket(fileno=nursery_fd)), settings.sandbox, settings.spares, settings.device.identity
     )
+
+    def tell(submission: str, step: str) -> None:
+        channel.send(Progress(submission, step))
+
     judge: Judge | None = None
     device: Device | None = None
     with ExitStack() as opened, suppress(EOFError, ConnectionError):
@@ -58,16 +72,13 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
                 if judge and not judge.code.task.has_the_code_of(job.task):
                     judge = None
                     opened.close()
+                    gc.collect()  # a module's globals, which may hold tensors, refer to each other
                     if not clean_state.holds():
-                        return
+                        return channel.send(Spent())
                 if judge is None:
                     opened.callback(_forget_task, settings.task_folder)
-                    code = opened.enter_context(
-                        open_task_code(job.task, device, settings.task_folder, status)
-                    )
-                    judge = Judge(
-                        code, device, workers, settings, lambda *said: channel.send(Progress(*said))
-                    )
+                    task_code = open_task_code(job.task, device, settings.task_folder, status)
+                    judge = Judge(opened.enter_context(task_code), device, workers, settings, tell)
                 judge.code.task, workers.keeps_a_spare = job.task, more_to_come  # timeouts may differ
                 answer = _answer(judge, job)
                 with suppress(RuntimeError):  # the task's own kernel may have broken the context

@@ -30,8 +30,8 @@ def median_estimate(samples: Sequence[float]) -> Estimate:
 
 
 def lies_between_two_groups(samples: Sequence[float]) -> bool:
-    """Whether the median falls in a gap between two groups of about equal size, so that more samples would
-    not narrow its interval. On an H200 a stall of 1.4 µs lands in half the calls of a 60 µs kernel."""
+    """Whether the median's interval spans a gap between two large groups. Narrowing it would take hundreds
+    more samples, or never end. On an H200 a stall of 1.4 µs lands in half the calls of a 60 µs kernel."""
     if len(samples) < SAMPLES_TO_SEE_GROUPS:
         return False
     median, (lower, _, upper) = median_estimate(samples), statistics.quantiles(samples, n=4)

@@ -14,17 +14,18 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 def changed_constants(module_name: str) -> dict[str, dict[str, Any]]:
     """By module and name, throughout that module's package. An installed package is taken as it is."""
     package, changed = module_name.partition(".")[0], {}
-    if package == "harness" or not _source_file(sys.modules.get(package)):
+    if package == "harness" or not source_file(sys.modules.get(package)):
         return {}
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == package and (file := _source_file(module)):
+        if name.partition(".")[0] == package and (file := source_file(module)):
             written, live = _constants_in("".join(linecache.getlines(file))), vars(module)
             if own := {key: live[key] for key in written if key in live and repr(live[key]) != written[key]}:
                 changed[name] = own
     return changed
 
 
-def _source_file(module: object) -> str | None:
+def source_file(module: object) -> str | None:
+    """None for an installed module."""
     file = getattr(module, "__file__", None) or ""
     return file if file.endswith(".py") and not file.startswith(_INSTALLED) else None
 

@@ -1,6 +1,8 @@
 """One judge serves several small tasks in turn, but only while none can affect the next."""
 
+import functools
 import os
+import weakref
 from pathlib import Path
 
 import pytest
@@ -45,11 +47,36 @@ def test_calls_of_bench_share_a_judge_until_the_callers_environment_changes(judg
         lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", True),
         lambda: torch.set_grad_enabled(False),
         lambda: setattr(torch.nn.functional, "gelu", torch.relu),
+        lambda: setattr(torch.Tensor, "tanh", torch.relu),
+        lambda: torch.set_flush_denormal(True),
         lambda: os.environ.setdefault("SET_BY_A_REFERENCE", "1"),
     ],
 )
 def test_a_reference_that_leaves_something_behind_keeps_its_judge_to_itself(judge_of, meddle):
     assert judge_of(2, meddle) != judge_of(3)
+
+
+def test_a_fault_that_an_earlier_task_caused_is_not_blamed_on_this_one(judge_of):
+    def meddle(defined=[]):  # noqa: B006
+        if not defined:
+            defined.append(torch.library.define("shared::op", "(Tensor x) -> Tensor"))
+
+    assert judge_of(2, meddle) != judge_of(3, meddle)
+
+
+def test_a_tasks_tensors_are_freed_before_the_next_task(device):
+    kept = []
+
+    def keeps(x):
+        kept.append(x + 1)
+        torch.last_kept = [weakref.ref(kept[-1])]
+        return 2 * x
+
+    def looks(x):
+        return x * (2 if torch.last_kept[0]() is None else 5)
+
+    bench = functools.partial(warm_evaluator(device).bench, lambda x: 2 * x, inputs=lambda: torch.randn(99))
+    assert [bench(reference=each, mode="test")[0].verdict for each in (keeps, looks)] == ["accepted"] * 2
 
 
 def test_problems_in_one_judge_each_get_their_own_reference_and_stored_inputs(site, device):

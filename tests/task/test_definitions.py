@@ -215,7 +215,7 @@ def test_eval_times_every_workload_against_the_reference_and_counts_its_work(sit
 
 
 @pytest.mark.parametrize("wavers", [False, True])
-def test_the_baselines_timed_calls_are_checked_only_if_it_uses_the_tolerance(site, problem, wavers):
+def test_the_baselines_timed_calls_are_checked_only_if_it_wavers(site, problem, wavers):
     counting = f"""
 import os, sys
 def run(*inputs, plain=run):
@@ -223,7 +223,7 @@ def run(*inputs, plain=run):
         open({str(site.root / "calls")!r}, "a").write(".")
     return tuple(each + {1e-4 * wavers} * torch.rand(()) for each in plain(*inputs))
 """
-    write_problem(problem, GATE | {"reference": RETURNS + counting}, [workload(25, max_atol=0.01)])
+    write_problem(problem, GATE | {"reference": RETURNS + counting}, [workload(200, max_atol=0.01)])
     site.evaluate(site.write("broken.py", "def run("), "--task", problem, statuses=(1,))
     assert json.loads(site.last.stdout)["baseline"]
     # About eight calls study the case and check the first two, and there are at least six samples.

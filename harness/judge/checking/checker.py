@@ -53,6 +53,11 @@ class Checker:
         return calls >= (CALLS_IF_LOOSE if self._spreads else 2)
 
     @property
+    def has_seen_an_error(self) -> bool:
+        """Within the tolerance. Where some elements may miss, `tolerance_used` counts only those."""
+        return bool(self.tolerance_used) or any(self.errors or ())
+
+    @property
     def why_it_cannot_tell(self) -> str:
         """Why the case cannot tell this submission from one that does no work. Empty if it can."""
         if not self._study.tells_answers_apart:
