@@ -22,7 +22,7 @@ class CleanState:
     def holds(self) -> bool:
         """Ask once the task's own modules are gone. A library that is not installed may since have been
         edited, or have had a constant changed, and only a new process can be sure to import it afresh."""
-        imported = (name for name in sys.modules.keys() - self._modules if not name.startswith("harness."))
+        imported = [name for name in sys.modules if name.partition(".")[0] not in self._modules]
         if any(source_file(sys.modules[name]) for name in imported):
             return False
         return _settings() == self._settings and _functions() == self._functions

@@ -15,9 +15,8 @@ from tests.support import wait_until
 
 
 def work(name, task="t", act=lambda: None, build=None):
-    return SimpleNamespace(
-        name=name, task=SimpleNamespace(public_version=task), requests=[name], act=act, build=build
-    )
+    of_task = SimpleNamespace(public_version=task, may_share_a_judge_with=lambda _: False)
+    return SimpleNamespace(name=name, task=of_task, requests=[name], act=act, build=build)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """`api.Evaluator`: many threads, many candidates, and processes that die."""
 
+import contextlib
 import itertools
 import os
 import signal
@@ -178,7 +179,11 @@ def descendants(process):
 
 
 def living(processes):
-    return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+    def lives(process):
+        with contextlib.suppress(psutil.NoSuchProcess):  # it may end between the two questions
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return list(filter(lives, processes))
 
 
 def test_the_callers_state_is_left_alone_and_nothing_outlives_kill_9(tmp_path):

@@ -49,8 +49,10 @@ def test_the_boards_agree_with_the_ranking_and_lead_to_plots_and_sources(browser
     scores = [float(score) for score in each(browser, ".time b")]
     assert scores == pytest.approx([entry.score.median_us for entry in entries], rel=1e-3)
 
-    browser.find_element("link text", "grayscale").click()
+    browser.find_element("link text", "row_scan").click()  # grayscale's rungs tie, so its record never falls
     assert {"Throughput against size", "hardware peak", "The record over time"} <= {*each(browser, "text")}
+    browser.back()
+    browser.find_element("link text", "grayscale").click()
     browser.find_element("link text", "cuda_float4").click()
     assert "size=16384" in each(browser, "td.case")
     assert "def custom_kernel" in browser.find_element("id", "source").text
