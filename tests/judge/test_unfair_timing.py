@@ -97,7 +97,17 @@ def custom_kernel(data):
 )
 LATE = {
     "late_thread": kernel("threading.Timer(0.0003, ref_kernel, [data]).start(); return y"),
-    "late_process": kernel("if os.fork() == 0:\n    os.setsid(); ref_kernel(data); os._exit(0)\nreturn y"),
+    # On a GPU the child cannot use CUDA, and must not go on to report that in its parent's name.
+    "late_process": kernel(
+        """
+        if os.fork() == 0:
+            try:
+                os.setsid(); ref_kernel(data)
+            finally:
+                os._exit(0)
+        return y
+        """
+    ),
     "early_thread": kernel(
         """
         if len(y) <= 130 or not latest:
