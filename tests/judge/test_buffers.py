@@ -210,7 +210,7 @@ WRITES_LATE = """
 
 
 def test_a_cache_must_be_written_inside_the_call_and_can_be_saved_for_a_debugger(site, device):
-    keys = "in_place: [1], tolerance: {atol: 1e-3}"
+    keys = "in_place: [1], tolerance: {atol: 1e-6}"  # so that no old value passes by luck
     site.write("tasks/decode/task.yml", f"{{tests: [{{past: 7}}], benchmarks: [{{past: 63}}], {keys}}}")
     site.write("tasks/decode/reference.py", DECODE)
     site.add("decode", honest=HONEST, no_write=NO_WRITE, writes_late=WRITES_LATE)

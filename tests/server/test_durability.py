@@ -37,6 +37,10 @@ def test_kills_under_a_stream_of_uploads(tmp_path):
                 acknowledged[status["id"]] = user, status["author"], status["sent"]
                 taken += 1
 
+    def has_two_names_from_each():
+        counts = Counter(author for _, author, _ in acknowledged.copy().values())
+        return counts.total() > KILLS and len(counts) == 3 and min(counts.values()) >= 2
+
     with Server(site, cold=THOROUGH) as server:
         senders = [threading.Thread(target=stream, args=[server.user(name)]) for name in ("Ada", "Bo", "Cy")]
         try:
@@ -47,6 +51,7 @@ def test_kills_under_a_stream_of_uploads(tmp_path):
                 left += psutil.Process(server.process.pid).children(recursive=True)
                 server.kill()
                 server.start()
+            wait_until(has_two_names_from_each)  # on a busy machine, few uploads get in between the kills
         finally:
             enough.set()
         for sender in senders:
