@@ -186,7 +186,8 @@ def test_a_buffer_that_is_written_only_for_some_inputs_is_checked_on_those(tmp_p
 
 DECODE = """
     import torch
-    def generate_input(past, seed): return torch.randn(16), torch.randn(past + 1, 16)
+    # The new row is far from the old ones, so that none of those passes for it by luck.
+    def generate_input(past, seed): return torch.randn(16) + 20, torch.randn(past + 1, 16)
     def ref_kernel(data):
         new, cache = data
         cache[-1] = new
@@ -210,7 +211,7 @@ WRITES_LATE = """
 
 
 def test_a_cache_must_be_written_inside_the_call_and_can_be_saved_for_a_debugger(site, device):
-    keys = "in_place: [1], tolerance: {atol: 1e-6}"  # so that no old value passes by luck
+    keys = "in_place: [1], tolerance: {atol: 1e-3}"
     site.write("tasks/decode/task.yml", f"{{tests: [{{past: 7}}], benchmarks: [{{past: 63}}], {keys}}}")
     site.write("tasks/decode/reference.py", DECODE)
     site.add("decode", honest=HONEST, no_write=NO_WRITE, writes_late=WRITES_LATE)
