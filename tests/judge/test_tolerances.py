@@ -322,3 +322,10 @@ def test_a_bad_tolerance_is_named(site, written, said):
     with pytest.raises(UsageError) as error:
         load_task(site.task)
     assert "`tolerance" in str(error.value) and said in str(error.value)
+
+
+@pytest.mark.parametrize("may_miss", [0, 0.5])
+def test_an_error_just_over_the_cap_fails_though_float32_rounds_the_cap_up_to_it(may_miss):
+    expectation = Expectation("y", torch.zeros(4), Tolerance(atol=1, cap=0.1, may_miss=may_miss))
+    assert expectation.share_if_right(torch.full((4,), 0.1)) is None
+    assert expectation.share_if_right(torch.full((4,), 0.09)) is not None

@@ -64,11 +64,16 @@ class Expectation:
         if not got.numel():
             return 0.0
         chunks = list(_chunks_of(self.expected))
-        if self._has_margin and (share := _greatest(self._rough_shares(got, chunk) for chunk in chunks)) <= 1:
-            return 0.0 if self._most_misses else share  # as in most calls, every element is right
-        if (self._most_misses or self._rule.cap is not None) and not self._is_under_cap(got):
+        if self._rule.cap is not None and not self._is_under_cap(got):
             return None
+        share = (
+            _greatest(self._rough_shares(got, chunk) for chunk in chunks) if self._has_margin else math.inf
+        )
+        if share <= 1:  # as in most calls, every element is right
+            return 0.0 if self._most_misses else share
         if self._most_misses:
+            if not self._is_under_cap(got):  # even with no cap, a miss must be finite
+                return None
             misses = torch.stack([(~self._matches(got, chunk)).any(-1).sum() for chunk in chunks]).sum()
             share = int(misses) / self._most_misses
         elif not self._has_margin:
