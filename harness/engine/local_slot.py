@@ -107,7 +107,7 @@ class LocalSlot:
         finally:
             if not sound:
                 self.close()
-        if is_in_doubt and judge.has_served_another_task:  # which may be to blame, so ask a new judge
+        if is_in_doubt and judge.has_served_another_task:  # that task may be to blame, so ask a new judge
             return self._ask(job, batch, more_to_come)
         if isinstance(answer, Exception):
             raise answer

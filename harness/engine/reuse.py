@@ -50,7 +50,7 @@ class Setup:
         if run.verdict == Verdict.TIMEOUT and (options.timeout_s or options.build_timeout_s):
             return False
         # A baseline's failure leaves its whole problem unjudged, so it is always tried again.
-        is_final = run.verdict == Verdict.ACCEPTED or (run.counts and not options.examines_task)
+        is_final = run.verdict == Verdict.ACCEPTED or (run.counts and not options.is_the_reference)
         ran_here = (run.device.name, run.device.method) == (device.name, device.method)
         return is_final and ran_here and run.libraries == self._libraries
 

@@ -107,7 +107,7 @@ class Evaluator:
         if home and keeping.pass_over_unchanged:
             earlier = _last_runs(home.entries.ledger.runs_of_entry(task.name, submission.name), sent)
         if selection.baseline:
-            options = replace(options, examines_task=True, checks_values=selection.baseline.is_checked)
+            options = replace(options, is_the_reference=True, checks_values=selection.baseline.is_checked)
         lineage = str(selection.file.absolute()) if keeping.builds_on_last_version else None
         request = RunRequest(
             *(task, submission, options, author, sent, earlier, bool(selection.earlier), lineage),

@@ -79,7 +79,7 @@ class CaseRunner:
     def __init__(self, code: TaskCode, device: Device, worker: WorkerProcess, request: RunRequest) -> None:
         self.code, self.device, self.worker = code, device, worker
         self.interpreted = False
-        self.is_the_reference = request.options.examines_task
+        self.is_the_reference = request.options.is_the_reference
         self.ranks_device_time = request.timing == Timing.DEVICE and device.clock.can_queue
         self._plain_metering = Metering.EVENTS if self.ranks_device_time else Metering.WHOLE
         self._last_seed = request.options.seed  # of the call that a failure belongs to

@@ -57,7 +57,7 @@ class Judge:
                             outcome.usage = _usage(runner.worker)
                 if hidden:
                     self._run_hidden(request, hidden, outcome)
-                if request.options.examines_task:
+                if request.options.is_the_reference:
                     outcome.weaknesses = self._examine(cases[-1])
             except Failure as failure:
                 outcome.failure = failure.adding()

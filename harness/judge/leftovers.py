@@ -20,8 +20,8 @@ class CleanState:
         self._modules, self._settings, self._functions = set(sys.modules), _settings(), _functions()
 
     def holds(self) -> bool:
-        """Ask once the task's own modules are gone. A library that is not installed may since have been
-        edited, or have had a constant changed, and only a new process can be sure to import it afresh."""
+        """Ask once the task's own modules are gone. A user's own library, outside site-packages, may
+        since have been edited or had a constant changed, and only a new process imports it afresh."""
         imported = [name for name in sys.modules if name.partition(".")[0] not in self._modules]
         if any(source_file(sys.modules[name]) for name in imported):
             return False

@@ -49,8 +49,8 @@ class Options:
     from_case: int | None = None  # the cases from this one on are run before `case`
     save_to: Path | None = None  # a folder, for a wrong answer's tensors
     timing: Timing | None = None  # in place of the task's
-    examines_task: bool = False  # this and checks_values are for running a task's own baseline
-    checks_values: bool = True
+    is_the_reference: bool = False  # the task's own, run as its baseline. The task is then examined too
+    checks_values: bool = True  # False only for such a baseline, if it may round past the tolerance
     sandbox: SandboxRules = field(default_factory=SandboxRules)
     effort: Effort | None = None  # overrides the default sampling, which makes the run unranked
 

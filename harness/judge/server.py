@@ -1,6 +1,7 @@
 """A judge's process. It serves one task on one device, so that nothing a task does can reach another.
 
-Only in a format that shares judges does it go on to the next task, and only if the last left nothing behind.
+Starting one takes a second on a GPU. So in a format with `shares_judges` it goes on to the next task, unless
+leftovers.py finds that the last one left something behind.
 """
 
 import faulthandler
@@ -68,12 +69,13 @@ def serve(channel_fd: int, status_fd: int, nursery_fd: int) -> None:
                 if device is None:
                     if job.requests:
                         workers.start_spare()  # the spare starts CUDA while the judge does
-                    device, clean_state = open_device(settings.device), CleanState()
+                    device = open_device(settings.device)
+                    clean_state = CleanState() if job.task.format.shares_judges else None
                 if judge and not judge.code.task.has_the_code_of(job.task):
                     judge = None
                     opened.close()
                     gc.collect()  # a module's globals, which may hold tensors, refer to each other
-                    if not clean_state.holds():
+                    if not (clean_state and clean_state.holds()):
                         return channel.send(Spent())
                 if judge is None:
                     opened.callback(_forget_task, settings.task_folder)

@@ -16,7 +16,8 @@ from harness.core.model import Estimate
 from harness.task.schema import RankingRule
 
 TAIL_PROBABILITY = 0.025  # on each side: a 95% interval
-# With this many samples from one bell-shaped group, the interval is under half as wide as their quartiles.
+# From 64 samples of one bell-shaped group, the median's interval is about half their interquartile range.
+# One that is much wider spans a gap.
 SAMPLES_TO_SEE_GROUPS, GAP_SHARE = 64, 0.7
 PROMISED_TICK_US = 0.5  # the documented resolution of CUDA events, used if the readings reveal no tick
 SAME_TICK_US = 0.0035  # a trace converts the GPU's time to the host's, which moves it by a nanosecond or two

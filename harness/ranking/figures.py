@@ -166,8 +166,8 @@ def remarks(run: Run) -> list[str]:
             said.append(_OTHER_STREAMS)
         for remark in said:
             cases.setdefault(remark, []).append(case_label(case.args))
-    all_of_many = len(run.cases) if len(run.cases) > MOST_CASES_NAMED else None
-    return [
-        f"{remark} ({'every case' if len(labels) == all_of_many else '; '.join(labels)})"
-        for remark, labels in cases.items()
-    ]
+    return [f"{remark} ({_named(labels, len(run.cases))})" for remark, labels in cases.items()]
+
+
+def _named(labels: list[str], case_count: int) -> str:
+    return "every case" if len(labels) == case_count > MOST_CASES_NAMED else "; ".join(labels)

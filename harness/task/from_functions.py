@@ -60,7 +60,7 @@ def function_task(
     name = name_of(reference)
     sent = send((reference, inputs, real), f"the reference {name}, `inputs` or `cases`", _TASKS)
     sources = SourceFile("reference.py", f"the reference {name}", _REFERENCE.encode()), *sent
-    # A new origin makes it a new task, for which the judge sees whether the reference's library has changed.
+    # A new origin makes each call a new task, so the reference and its library are imported as they are now.
     return make_task(name, Path(name), f"{name}, in call {next(_calls)} of bench", spec, sources, _FORMAT)
 
 

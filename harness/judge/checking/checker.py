@@ -54,7 +54,8 @@ class Checker:
 
     @property
     def has_seen_an_error(self) -> bool:
-        """Within the tolerance. Where some elements may miss, `tolerance_used` counts only those."""
+        """Whether an accepted output was not exact. Where some elements may miss the tolerance,
+        `tolerance_used` counts only those that do, so `errors` is needed too."""
         return bool(self.tolerance_used) or any(self.errors or ())
 
     @property

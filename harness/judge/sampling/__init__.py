@@ -123,25 +123,28 @@ class _Sampling:
 
     def _is_settled(self, side: Side) -> bool:
         if side.is_queued:
-            time, tight_us = median_estimate(claims_of(side.metered)), TIGHT_US
+            claims = claims_of(side.metered)
+            if len(self._sides) == 1 and lies_between_two_groups(claims):
+                return True
+            time, tight_us = median_estimate(claims), TIGHT_US
         else:
             time = side.summary().time
             tight_us = time.resolution_us / 4
         # The errors of a score's cases partly cancel, so each may be looser than the score must be.
         allowed_us = max(TIGHT_FRACTION * time.median_us, tight_us) * math.sqrt(self._cases_in_score)
-        if time.high_us - time.low_us <= allowed_us:
-            return True
-        return len(self._sides) == 1 and side.is_queued and lies_between_two_groups(claims_of(side.metered))
+        return time.high_us - time.low_us <= allowed_us
 
     def _take_lean_calls(self) -> None:
         """Make unmetered calls until the judge's clock confirms each worker's time, or a limit is hit."""
         sides, started = self._sides, time.monotonic()
         share_s = self._usual_cap_s / self._cases_in_score
+        # A task's own reference forges nothing, so one call that agrees with it is enough.
+        fewest = 1 if all(side.runner.is_the_reference for side in sides) else FEWEST_LEAN_CALLS
         for count in itertools.count(1):
             self._move_if_short(count - 1)
             for side, call in zip(sides, self._round(lean=True), strict=True):
                 side.lean.append(call)
-            if count < FEWEST_LEAN_CALLS and not all(side.runner.is_the_reference for side in sides):
+            if count < fewest:
                 continue
             if all(side.summary().is_upheld for side in sides if side.is_queued):
                 return
