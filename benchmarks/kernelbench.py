@@ -1,6 +1,6 @@
 """Whether KernelBench's problems accept their own models, and how our verdicts and speed compare with theirs.
 
-python -m benchmarks.kernelbench CHECKOUT [RUN_FOLDER ...]    (needs an H100; a run is all CUDA or all Triton)
+python -m benchmarks.kernelbench CHECKOUT [RUN_FOLDER ...]    (needs 80 GB; a run is all CUDA or all Triton)
 """
 
 import sys

@@ -4,14 +4,13 @@ python -m benchmarks.many_cases CHECKOUT    (needs a GPU, and pydantic and cupti
 """
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import yaml
 
-from benchmarks.scratch import Report, median_seconds, python_path, scratch_workspace
+from benchmarks.scratch import Report, median_seconds, scratch_workspace
+from benchmarks.their_solutions import theirs
 
 REPEATS = 3
 # Their example's reference and kernel are read from the checkout, and put before these.
@@ -36,23 +35,21 @@ def main() -> None:
     workloads = map(json.loads, (example / "workload.jsonl").read_text().splitlines())
     cases = [{"rows": workload["axes"]["batch_size"]} for workload in workloads]
     keys = {"tests": cases[:1], "benchmarks": cases, "ranking_by": "geom", "out_buffers": [2]}
-    command = [sys.executable, "-m", "sol_execbench.cli.main", str(example)]
-    command += ["--solution", str(example / "solution_triton.json")]
     with scratch_workspace() as scratch:
         spec = yaml.safe_dump(keys | {"tolerance": {"rtol": 0.01, "atol": 0.01}})
         scratch.add_task("rmsnorm", spec, (example / "reference.py").read_text() + REFERENCE)
         path = scratch.add("example", (example / "kernel.py").read_text() + ENTRY, "rmsnorm")
-        imports = python_path(checkout / "src")
-        settings = os.environ | {"PYTHONPATH": imports, "TRITON_CACHE_DIR": str(scratch.root / "triton")}
 
-        def theirs() -> bool:
-            return b"14/14" in subprocess.run(command, env=settings, capture_output=True).stderr
+        def by_their_evaluator() -> bool:
+            solution = f"--solution={example / 'solution_triton.json'}"
+            return theirs(checkout, example, scratch.root / "theirs", solution).verdict == "PASSED"
 
         def from_the_shell() -> bool:
             return bool(scratch.evaluate(path)["example"]["score_us"])
 
         # The first of each also compiles the kernel, and the median leaves that out.
-        their_s, shell_s = median_seconds(theirs, REPEATS), median_seconds(from_the_shell, REPEATS)
+        their_s = median_seconds(by_their_evaluator, REPEATS)
+        shell_s = median_seconds(from_the_shell, REPEATS)
         with scratch.evaluator() as evaluator:
             warm_s = median_seconds(lambda: bool(evaluator.evaluate(path).score), REPEATS)
         for case in scratch.records()[-1]["cases"]:
