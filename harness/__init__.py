@@ -1,3 +1,3 @@
 """A GPU kernel competition on your own machine. The command line and `harness.api` are public."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
