@@ -68,7 +68,7 @@ class Judge:
         return outcome
 
     def compare(self, requests: Sequence[RunRequest]) -> list[Comparison]:
-        turns = self._in_turns(requests)
+        turns = self._in_turns(requests, with_tests=True)
         if turns.failure:
             raise turns.failure
         task, device, results = self.code.task, self.device.info, turns.cases
@@ -90,31 +90,35 @@ class Judge:
         options = requests[0].options
         if self._cases(options, workers=len(requests)) != self._cases(options):
             raise Failure(Verdict.SKIPPED, "the largest case does not fit the card that many times")
-        turns = self._in_turns(requests)
+        turns = self._in_turns(requests, with_tests=False)  # a sweep's first round has run them
         if turns.failure and turns.failed_side is None:
             raise turns.failure
         return turns
 
-    def _in_turns(self, requests: Sequence[RunRequest]) -> Turns:
+    def _in_turns(self, requests: Sequence[RunRequest], with_tests: bool) -> Turns:
         """Time the submissions interleaved. They share a seed, so each round gives all the same input."""
         turns = Turns()
         options = replace(requests[0].options, seed=self.code.task.seeds.secret())
         cases, _ = self._cases(options, workers=len(requests))
+        timed = [case for case in cases if case.role != "test" or len(cases) == 1]
         runners, outcomes = list[CaseRunner](), [Outcome() for _ in requests]
         with ExitStack() as stack:
             try:
                 for request, outcome in zip(requests, outcomes, strict=True):
                     session = self._sessions.in_public(replace(request, options=options), outcome)
                     runners.append(stack.enter_context(session))
-                for case in (case for case in cases if case.role != "test" or len(cases) == 1):
+                for case in (case for case in cases if with_tests or case in timed):
                     for request, runner in zip(requests, runners, strict=True):
                         self._tell(request.submission.name, f"{case}: first call")
                         runner.begin(case)
                         if runner.interpreted:
                             why = f"{request.submission.origin} uses Triton; timing it needs a GPU"
                             raise Failure(Verdict.SKIPPED, why)
-                    self._tell(requests[-1].submission.name, f"timing {case}")
-                    turns.cases.append(time_case(runners, options.effort))
+                        if case not in timed:
+                            runner.test()
+                    if case in timed:
+                        self._tell(requests[-1].submission.name, f"timing {case}")
+                        turns.cases.append(time_case(runners, options.effort))
             except Failure as error:
                 turns.failure = error  # raised in here, every worker's session would take the blame
         if turns.failure:

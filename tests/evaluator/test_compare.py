@@ -44,7 +44,7 @@ def test_drift_that_both_sides_share_cancels():
 
 
 def test_sides_take_turns_in_random_order_on_the_same_inputs(site, device, tmp_path):
-    noting = "print('call', time.monotonic(), x.flatten()[0].item())\nreturn ref_kernel(data)"
+    noting = "print('call', time.monotonic(), x.flatten()[-1].item())\nreturn ref_kernel(data)"
     # So that a few slow calls on a busy machine fall outside the interval.
     site.set_in_judge(FEWEST_SAMPLES=20)
     site.add(quick=kernel(noting), slow=kernel(f"time.sleep(0.04)\n{noting}"))
@@ -66,8 +66,9 @@ def test_sides_take_turns_in_random_order_on_the_same_inputs(site, device, tmp_p
     assert len({calls.index(min(calls, key=lambda call: float(call[0]))) for calls in rounds}) > 1
 
 
-def test_a_wrong_side_ends_the_comparison_with_its_verdict(site, device):
-    site.add(right=HONEST, wrong=kernel("return y.zero_()"))
+@pytest.mark.parametrize("when", ["True", "len(y) % 4"], ids=["always", "only_on_a_tests_ragged_size"])
+def test_a_wrong_side_ends_the_comparison_with_its_verdict(site, device, when):
+    site.add(right=HONEST, wrong=kernel(f"return y.zero_() if {when} else ref_kernel(data)"))
     compared = site.run("compare", "right", "wrong", "--device", device)
     assert compared.returncode == 1 and not compared.stdout
     assert "wrong_answer: submissions/grayscale/wrong.py" in compared.stderr
