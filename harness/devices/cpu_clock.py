@@ -12,6 +12,8 @@ from harness.devices.base import POISON_BYTE, Copy, Gate, SharedMemory, Window
 from harness.devices.cpu_arena import CpuArena
 from harness.devices.metering import Metering
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_KEPT_BYTES, _LARGEST_KEPT_BLOCK = 2**30, 2**25  # glibc allows no larger block
 _M_PERTURB = -6  # glibc then fills what malloc returns with the complement of the byte given
 
 
@@ -20,6 +22,11 @@ class CpuTimer:
 
     def __init__(self) -> None:
         torch.set_num_threads(1)  # waking a thread pool would take longer than the kernels
+        # Left alone, glibc gives freed tensors back to the system in some processes and not in others. Their
+        # page faults then make one kernel read several times longer from one run to the next.
+        self._mallopt = ctypes.CDLL(None).mallopt
+        self._mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        self._mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
 
     def map_arena(self, fds: Sequence[int], nbytes: int) -> CpuArena:
         return CpuArena(fds[0], nbytes)
@@ -43,12 +50,11 @@ class CpuTimer:
 
     @contextmanager
     def poisoned_free_memory(self) -> Iterator[None]:
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_PERTURB, POISON_BYTE ^ 0xFF)
+        self._mallopt(_M_PERTURB, POISON_BYTE ^ 0xFF)
         try:
             yield
         finally:
-            mallopt(_M_PERTURB, 0)
+            self._mallopt(_M_PERTURB, 0)
 
     def stray_write(self) -> None:
         """malloc keeps no free memory that could be watched."""
