@@ -1,7 +1,9 @@
 """The tools that `harness mcp` gives a coding agent. Their docstrings are what the agent reads."""
 
 import functools
+import inspect
 import re
+import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,7 +25,7 @@ from harness.task.schema import TASK_FILE
 from harness.task.starters import starter_source
 from harness.task.task import Task
 from harness.views.documents import as_data
-from harness.workspace.folder import find_workspace, resolve_task
+from harness.workspace.folder import find_workspace, require_workspace, resolve_task
 
 Reply = dict[str, Any]
 _Digits = Annotated[str, Field(pattern=r"^[0-9]{1,30}$")]
@@ -38,14 +40,36 @@ _INSTRUCTIONS = (
 _COMMAND = re.compile(r" To reproduce[:,] .*")  # it names a file, and the source came as text
 
 
+class _Notes(api.Listener, threading.local):
+    """What a terminal would be told, such as why a run was not recorded. Calls do not share a thread."""
+
+    def __init__(self) -> None:
+        self.said: list[str] = []
+
+    def notify(self, message: str) -> None:
+        self.said.append(message)
+
+
+class _Server(MCPServer):
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        """The SDK would pass over a misspelt argument."""
+        if not name.startswith("_") and name in vars(Tools):
+            _, *known = inspect.signature(getattr(Tools, name)).parameters
+            if unknown := [each for each in arguments if each not in known]:
+                raise ToolError(
+                    f"{name} has no argument `{unknown[0]}`; it takes {', '.join(known) or 'none'}"
+                )
+        return await super().call_tool(name, arguments, context)
+
+
 class Tools:
-    def __init__(self, evaluator: api.Evaluator) -> None:
-        self._evaluator, self._workspace = evaluator, find_workspace()
+    def __init__(self, evaluator: api.Evaluator, notes: _Notes) -> None:
+        self._evaluator, self._notes, self._workspace = evaluator, notes, find_workspace()
 
     def list_tasks(self) -> Reply:
         """List the tasks of this workspace, each with a summary."""
         tasks = []
-        for name in self._workspace.task_names() if self._workspace else ():
+        for name in require_workspace().task_names():
             try:
                 tasks.append({"name": name, "summary": " ".join(brief_of(self._task(name)).summary.split())})
             except api.UsageError as error:
@@ -77,6 +101,7 @@ class Tools:
         """Check and time a Python source. `test` only checks. To repeat a failure, give its `case`,
         `from_case` and `seed`, the seed as a string. With `record`, the run goes on the board under `name`.
         `skipped` means that nothing was checked."""
+        self._notes.said.clear()
         run = self._evaluator.evaluate(
             source=source,
             task=task,
@@ -87,7 +112,7 @@ class Tools:
             from_case=from_case,
             seed=None if seed is None else int(seed),
         )
-        return _run(run)
+        return _run(run) | {"notes": list(self._notes.said)}
 
     def compare(self, task: str, sources: list[str], case: int | None = None) -> Reply:
         """Time 2 to 8 sources in turns, and say for each case whether each is faster than the first."""
@@ -141,11 +166,11 @@ class Tools:
 
 def serve(device: str) -> None:
     """Over stdio, until the client closes it."""
-    with api.Evaluator(device=device) as evaluator:
-        server = MCPServer(
+    with api.Evaluator(device=device, listener=(notes := _Notes())) as evaluator:
+        server = _Server(
             "kernel-harness", instructions=_INSTRUCTIONS, version=harness.__version__, log_level="WARNING"
         )
-        tools = Tools(evaluator)
+        tools = Tools(evaluator, notes)
         for name in vars(Tools):
             if not name.startswith("_"):
                 server.add_tool(_as_tool(getattr(tools, name), tools._task))

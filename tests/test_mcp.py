@@ -65,6 +65,10 @@ def test_an_agent_goes_from_the_starter_through_a_wrong_answer_to_an_accepted_on
                 and len(said[-1]) < 600
             )
 
+            for source in ("```python", "1 / 0"):
+                output = (await call("evaluate", source=source))["output"]
+                assert "Error" in output and "harness/worker" not in output and "importlib" not in output
+
             skipped = await call("evaluate", source="import no_such_library")
             assert (skipped["ok"], skipped["message"][:11]) == (False, "Not checked")
             peeks = kernel("print(len(y)); assert len(y) != 42, 'size 42'; return ref_kernel(data)")
@@ -86,6 +90,10 @@ def test_an_agent_goes_from_the_starter_through_a_wrong_answer_to_an_accepted_on
             assert "is broken" in await call("evaluate", task="broken", source=right) and "42" not in said[-1]
 
             assert not (site.root / "results").exists()
+            assert "no argument `recrod`" in await call("evaluate", source=right, recrod=True)
+            site.add(taken="# another source")
+            (note,) = (await call("evaluate", source=right, name="taken", record=True))["notes"]
+            assert "not recorded" in note
             await call("evaluate", source=right, name="kept", record=True)
 
     anyio.run(work)

@@ -4,9 +4,11 @@ import re
 import signal
 import traceback
 from collections.abc import Iterator, Mapping
+from types import TracebackType
 from typing import NamedTuple
 
 _FRAME = re.compile(r'^  File "(.+)", line (\d+) in ', re.MULTILINE)
+_OUR_MODULES = ("harness.", "importlib.", "_frozen_importlib")
 _SIGNAL_CAUSES: dict[int, str] = {signal.SIGKILL: "; the machine may have run out of memory"}
 
 
@@ -42,6 +44,13 @@ def locate(error: BaseException, origins: Mapping[str, str]) -> Place | None:
             if frame.f_code.co_filename in origins:
                 return Place(origins[frame.f_code.co_filename], line)
     return None
+
+
+def without_our_frames(stack: TracebackType | None) -> TracebackType | None:
+    """From the first frame that is neither the harness's nor that of the import which it began."""
+    while stack and str(stack.tb_frame.f_globals.get("__name__")).startswith(_OUR_MODULES):
+        stack = stack.tb_next
+    return stack
 
 
 def locate_in_dump(log: str, origins: Mapping[str, str]) -> Place | None:

@@ -15,6 +15,7 @@ from harness.core.errors import Failure
 from harness.core.model import Verdict
 from harness.core.nvcc import build_only_for
 from harness.core.sources import stage
+from harness.core.tracebacks import without_our_frames
 from harness.sandbox.builds import BuildFolder
 from harness.sandbox.environment import folder_environment
 from harness.sandbox.imports import ImportNotes
@@ -88,7 +89,9 @@ class Loader:
     def explain(self, error: BaseException) -> Failed:
         failed = diagnose(error, self._files, self._importing, self._on_cpu)
         if failed.verdict != Verdict.SKIPPED:
-            traceback.print_exception(error)  # to the log
+            traceback.print_exception(
+                type(error), error, without_our_frames(error.__traceback__)
+            )  # to the log
         return failed
 
 
