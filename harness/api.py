@@ -334,7 +334,10 @@ def _compare(
 
 def _options(ray: str | None, /, **given: Unpack[RunOptions]) -> Options:
     if unknown := [name for name in given if name not in RunOptions.__annotations__]:
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+        raise UsageError(
+            f"there is no keyword `{unknown[0]}`. Beside the call's own, which help() shows, there are "
+            + ", ".join(RunOptions.__annotations__)
+        )
     mode, timing = given.pop("mode", Mode.RANKED), given.pop("timing", None)
     check_arguments(mode=mode, **given)
     if mode not in tuple(Mode):

@@ -41,6 +41,8 @@ def bench_kernel(request: pytest.FixtureRequest, kernel_evaluator: Evaluator) ->
         __tracebackhide__ = True
         if min_speedup is not None and not (isinstance(min_speedup, int | float) and min_speedup > 0):
             pytest.fail(f"min_speedup: expected a number above 0, got {min_speedup!r}", pytrace=False)
+        if "device" in keywords:
+            pytest.fail("device: all tests share one; choose it with --kernel-device", pytrace=False)
         keywords["time_reference"] = min_speedup is not None or keywords.get("time_reference", False)
         try:
             runs = kernel_evaluator.bench(*functions, **keywords)
@@ -66,8 +68,12 @@ def _demand(runs: Runs, min_speedup: float | None) -> None:
             (lacking if run.verdict == "skipped" else failures).append(f"{run.verdict}: {run.message}")
         elif run.cannot_tell:
             failures.append(f"{run.submission}: {run.message}. Choose inputs whose outputs differ more")
-        elif not (min_speedup and base):
+        elif not min_speedup:
             continue
+        elif not base or (run.cases and not run.score):
+            lacking.append(
+                f"{run.submission} is right, but min_speedup needs a run with no mode, case or seed"
+            )
         elif not (run.score and base.score):
             untimed = base if run.score else run
             lacking.append(

@@ -227,13 +227,17 @@ def test_what_cannot_be_sent_says_how_to_pass_it(function, keywords, says):
 
 def test_a_script_needs_no_guard_and_its_library_goes_by_name_as_it_is_now(site):
     site.write("mylib/__init__.py", "from mylib import ops")
+    site.write("mylib/settings.py", "SHIFTS = {'all': 0}")
     site.write(
         "mylib/ops.py",
         """
         import torch
+        from mylib.settings import SHIFTS
         SCALE = 2
+        KERNELS = {"none": None}
+        KERNELS["made"] = lambda: None
         def scaled(x):
-            return SCALE * x
+            return SCALE * x + SHIFTS["all"]
         guarded = torch.no_grad()(scaled)
         @torch.library.custom_op("mylib::double", mutates_args=())
         def double(x: torch.Tensor) -> torch.Tensor:
@@ -259,6 +263,8 @@ def test_a_script_needs_no_guard_and_its_library_goes_by_name_as_it_is_now(site)
             bench(mylib.ops.guarded, through)
             pathlib.Path("plain.py").write_text("def reference(x): return x + x + x")
             bench(mylib.ops.scaled)
+            mylib.settings.SHIFTS["all"] = 1
+            bench(mylib.ops.scaled)
         """,
     )
     program = (
@@ -269,6 +275,7 @@ def test_a_script_needs_no_guard_and_its_library_goes_by_name_as_it_is_now(site)
         " ".join(["accepted"] * 4),
         "wrong_answer wrong_answer",
         "accepted",
+        "wrong_answer",
     ]
 
 

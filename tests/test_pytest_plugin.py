@@ -48,8 +48,12 @@ def test_checked(bench_kernel):
 def test_nothing(bench_kernel):
     bench_kernel(torch.ones_like, reference=torch.ones_like, inputs=make, cases=[{"n": 64}], mode="test")
 
-def test_mistake(bench_kernel):
-    bench_kernel(mylib.right, reference=plain, inputs=make, cases=[64])
+def test_untimed(bench_kernel):
+    bench_kernel(mylib.slowed, reference=plain, inputs=make, cases=[{"n": 64}], mode="test", min_speedup=1)
+
+@pytest.mark.parametrize("name", ["cases", "min_speed_up", "device"])
+def test_mistake(bench_kernel, name):
+    bench_kernel(mylib.right, reference=plain, inputs=make, **{name: [64]})
 """
 
 
@@ -79,13 +83,17 @@ def test_a_right_kernel_passes_and_a_wrong_or_slowed_one_fails(site):
         "fast[in_triton]": "SKIPPED",
         "checked": "PASSED",
         "nothing": "FAILED",
-        "mistake": "FAILED",
+        "untimed": "SKIPPED",
+        **{f"mistake[{name}]": "FAILED" for name in ("cases", "min_speed_up", "device")},
     }, printed
     for said in (
         "64 of 64 elements are wrong",
         "and must be 0.8×",
         "timing it needs a GPU",
         "cases: expected a list",
+        "min_speedup needs a run with no mode",
+        "there is no keyword `min_speed_up`",
+        "choose it with --kernel-device",
     ):
         assert said in printed
     assert re.search(

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from contextlib import suppress
 from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -19,9 +20,34 @@ def changed_constants(module_name: str) -> dict[str, dict[str, Any]]:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == package and (file := source_file(module)):
             written, live = _constants_in("".join(linecache.getlines(file))), vars(module)
-            if own := {key: live[key] for key in written if key in live and repr(live[key]) != written[key]}:
+            if own := {
+                key: live[key] for key in written if key in live and _was_set(live[key], written[key])
+            }:
                 changed[name] = own
     return changed
+
+
+def set_constants(module: ModuleType, constants: dict[str, Any]) -> None:
+    """A dict or a list is changed in place, since other modules may have imported it by name."""
+    for name, value in constants.items():
+        match getattr(module, name, None), value:
+            case dict() as held, dict():
+                held.clear()
+                held.update(value)
+            case list() as held, list():
+                held[:] = value
+            case _:
+                setattr(module, name, value)
+
+
+def _was_set(live: object, written: str) -> bool:
+    """A dict or a list that has come to hold more than literals is the library's own cache or registry."""
+    if isinstance(live, dict | list):
+        try:
+            ast.literal_eval(repr(live))
+        except (ValueError, SyntaxError):
+            return False
+    return repr(live) != written
 
 
 def source_file(module: object) -> str | None:
@@ -32,7 +58,8 @@ def source_file(module: object) -> str | None:
 
 @lru_cache(1024)
 def _constants_in(source: str) -> dict[str, str]:
-    """The repr of each number, string or tuple that has a name in capitals which nothing else assigns."""
+    """The repr of each literal that has a name in capitals which nothing else assigns. None, {} and [] are
+    left out, as they are there for the library to fill."""
     tree, found = ast.parse(source), {}
     stored = [
         each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
@@ -45,6 +72,6 @@ def _constants_in(source: str) -> dict[str, str]:
             ):
                 if name.isupper() and stored.count(name) == 1:
                     with suppress(ValueError, TypeError):
-                        if isinstance(literal := ast.literal_eval(value), int | float | str | tuple):
+                        if (literal := ast.literal_eval(value)) not in (None, {}, []):
                             found[name] = repr(literal)
     return found

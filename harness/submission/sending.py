@@ -32,7 +32,7 @@ from harness.submission.function_source import (
     scope_of,
     text_of,
 )
-from harness.submission.live_constants import changed_constants
+from harness.submission.live_constants import changed_constants, set_constants
 
 PICKLE_FILE = "sent.pickle"
 MOST_WRAPPERS = 16
@@ -198,7 +198,7 @@ def _is_librarys_type(value: object) -> bool:
 
 def _imported(module: str, name: str, changed: dict[str, dict[str, Any]]) -> Any:
     for each, constants in changed.items():
-        vars(importlib.import_module(each)).update(constants)
+        set_constants(importlib.import_module(each), constants)
     return _found(importlib.import_module(module), name)
 
 

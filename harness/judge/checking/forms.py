@@ -54,7 +54,7 @@ def _describe(value: Any) -> str:
     if isinstance(value, dict):
         return f"a dict with keys {sorted(map(str, value))[:10]}"
     if isinstance(value, tuple | list):
-        return f"a tuple or list of {len(value)}"
+        return f"a tuple or list of {len(value)}" if value else "nothing"
     return value.type_name if isinstance(value, PlainOutput) else type(value).__name__
 
 
