@@ -172,6 +172,11 @@ def test_compare_tells_a_slower_kernel_from_what_two_processes_make_of_one(launc
     assert sum(finding in ("faster", "slower") for finding in findings(apart_us)) <= 2
 
 
+def test_compare_samples_a_noisy_short_kernel_until_it_can_see_three_percent():
+    pairs = ([SimulatedRunner(*side, noise_us=0.1) for side in ((3, n), (3.09, -n))] for n in range(1, 41))
+    assert [ratio_in_turns(*time_case(pair)).finding for pair in pairs].count("slower") >= 38
+
+
 def test_sides_stay_on_the_same_inputs_when_one_misses_the_gate():
     quick, slow = SimulatedRunner(5), SimulatedRunner(5, host_us=50_000)
     time_case([quick, slow])

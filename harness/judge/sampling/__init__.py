@@ -28,6 +28,7 @@ SAMPLES_AT_ONCE = 4  # between two looks at the intervals
 TIME_CAP_S = {"cuda": 1.5, "cpu": 0.5}
 TIGHT_FRACTION = 0.003  # the interval's whole width, as a share of the median
 TIGHT_US = 0.1  # or this, for a short kernel
+TIGHT_IN_TURNS_US = 0.04  # or this in a comparison, which must see a gap as small as a trace's resolution
 SHORT_US = 40.0  # buffer addresses move a kernel's time by about 0.2 µs, which is 0.5% of this
 # So a shorter kernel is sampled at several addresses: this many in each case, or in all of a score's cases.
 PLACES_IN_A_CASE, PLACES_IN_A_SCORE = 20, 80
@@ -126,7 +127,7 @@ class _Sampling:
             claims = claims_of(side.metered)
             if len(self._sides) == 1 and lies_between_two_groups(claims):
                 return True
-            time, tight_us = median_estimate(claims), TIGHT_US
+            time, tight_us = median_estimate(claims), TIGHT_US if len(self._sides) == 1 else TIGHT_IN_TURNS_US
         else:
             time = side.summary().time
             tight_us = time.resolution_us / 4
