@@ -164,16 +164,17 @@ def test_compare_tells_a_slower_kernel_from_what_two_processes_make_of_one(launc
     """`apart_us` is how far apart an H200 usually read copies of a kernel."""
 
     def findings(extra_us):
-        sides = ([(3, seed), (3 + extra_us, -seed)] for seed in range(1, 41))
+        sides = ([(3, seed), (3 + extra_us, 1000 + seed)] for seed in range(1, 201))
         pairs = ([SimulatedRunner(*side, launches=launches) for side in pair] for pair in sides)
         return [ratio_in_turns(*time_case(pair)).finding for pair in pairs]
 
-    assert findings(more_us).count("slower") >= 38
-    assert sum(finding in ("faster", "slower") for finding in findings(apart_us)) <= 2
+    assert findings(more_us).count("slower") >= 190
+    assert sum(finding in ("faster", "slower") for finding in findings(apart_us)) <= 10
 
 
 def test_compare_samples_a_noisy_short_kernel_until_it_can_see_three_percent():
-    pairs = ([SimulatedRunner(*side, noise_us=0.1) for side in ((3, n), (3.09, -n))] for n in range(1, 41))
+    sides = ([(3, seed), (3.09, 1000 + seed)] for seed in range(1, 41))
+    pairs = ([SimulatedRunner(*side, noise_us=0.1) for side in pair] for pair in sides)
     assert [ratio_in_turns(*time_case(pair)).finding for pair in pairs].count("slower") >= 38
 
 
