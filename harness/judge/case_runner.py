@@ -101,12 +101,13 @@ class CaseRunner:
         with self.worker.starting():
             self.calibration = calibrate(empty_call, self.device.clock, self.ranks_device_time)
 
-    def begin(self, case: Case) -> None:
-        """Size the case's slot from a study of the reference, and make its first call, which may build."""
+    def begin(self, case: Case, shared_seed: int | None = None) -> None:
+        """Size the case's slot from a study of the reference, and make its first call, which may build.
+        Runners that are given the same `shared_seed` get the same inputs, call for call."""
         self.case, self._last_seed, self._slot_bytes = case, None, 0
         self._first_case = self._first_case or case
         self._start, self._starts = SLOT_STARTS[0], itertools.cycle(SLOT_STARTS)
-        seeds = draw_seeds(self._first_seed(), self.code.task.seeds)
+        seeds = draw_seeds(self._first_seed() if shared_seed is None else shared_seed, self.code.task.seeds)
         first = self._last_seed = next(seeds)
         self._seeds = itertools.chain([first], seeds)
         with self.inside_case():

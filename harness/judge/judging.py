@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from harness.core.errors import Failure
 from harness.core.model import Mode, Usage, Verdict
@@ -96,21 +95,21 @@ class Judge:
         return turns
 
     def _in_turns(self, requests: Sequence[RunRequest], with_tests: bool) -> Turns:
-        """Time the submissions interleaved. They share a seed, so each round gives all the same input."""
-        turns = Turns()
-        options = replace(requests[0].options, seed=self.code.task.seeds.secret())
+        """Time the submissions interleaved, with the same input for all in each round."""
+        turns, options = Turns(), requests[0].options
         cases, _ = self._cases(options, workers=len(requests))
         timed = [case for case in cases if case.role != "test" or len(cases) == 1]
         runners, outcomes = list[CaseRunner](), [Outcome() for _ in requests]
         with ExitStack() as stack:
             try:
                 for request, outcome in zip(requests, outcomes, strict=True):
-                    session = self._sessions.in_public(replace(request, options=options), outcome)
-                    runners.append(stack.enter_context(session))
-                for case in (case for case in cases if with_tests or case in timed):
+                    runners.append(stack.enter_context(self._sessions.in_public(request, outcome)))
+                for case in cases if with_tests else timed:
+                    # New for each case, or a benchmark would repeat the inputs of a test of its size.
+                    seed = self.code.task.seeds.secret()
                     for request, runner in zip(requests, runners, strict=True):
                         self._tell(request.submission.name, f"{case}: first call")
-                        runner.begin(case)
+                        runner.begin(case, seed)
                         if runner.interpreted:
                             why = f"{request.submission.origin} uses Triton; timing it needs a GPU"
                             raise Failure(Verdict.SKIPPED, why)

@@ -44,7 +44,7 @@ def test_drift_that_both_sides_share_cancels():
 
 
 def test_sides_take_turns_in_random_order_on_the_same_inputs(site, device, tmp_path):
-    noting = "print('call', time.monotonic(), x.flatten()[-1].item())\nreturn ref_kernel(data)"
+    noting = "print('call', time.monotonic(), x.flatten()[0].item())\nreturn ref_kernel(data)"
     # So that a few slow calls on a busy machine fall outside the interval.
     site.set_in_judge(FEWEST_SAMPLES=20)
     site.add(quick=kernel(noting), slow=kernel(f"time.sleep(0.04)\n{noting}"))
