@@ -1,7 +1,6 @@
 """The tools that `harness mcp` gives a coding agent. Their docstrings are what the agent reads."""
 
 import functools
-import inspect
 import re
 import threading
 from collections.abc import Awaitable, Callable
@@ -41,7 +40,8 @@ _COMMAND = re.compile(r" To reproduce[:,] .*")  # it names a file, and the sourc
 
 
 class _Notes(api.Listener, threading.local):
-    """What a terminal would be told, such as why a run was not recorded. Calls do not share a thread."""
+    """What a terminal would be told, such as why a run was not recorded. Each thread has its own list, so
+    that calls which run at once do not mix their notes."""
 
     def __init__(self) -> None:
         self.said: list[str] = []
@@ -52,13 +52,12 @@ class _Notes(api.Listener, threading.local):
 
 class _Server(MCPServer):
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
-        """The SDK would pass over a misspelt argument."""
-        if not name.startswith("_") and name in vars(Tools):
-            _, *known = inspect.signature(getattr(Tools, name)).parameters
-            if unknown := [each for each in arguments if each not in known]:
-                raise ToolError(
-                    f"{name} has no argument `{unknown[0]}`; it takes {', '.join(known) or 'none'}"
-                )
+        """Refuse a misspelt argument, which the SDK would silently ignore."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := [each for each in arguments if each not in known]):
+                takes = ", ".join(known) or "none"
+                raise ToolError(f"{name} has no argument `{unknown[0]}`; it takes {takes}")
         return await super().call_tool(name, arguments, context)
 
 

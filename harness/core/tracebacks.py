@@ -47,7 +47,7 @@ def locate(error: BaseException, origins: Mapping[str, str]) -> Place | None:
 
 
 def without_our_frames(stack: TracebackType | None) -> TracebackType | None:
-    """From the first frame that is neither the harness's nor that of the import which it began."""
+    """Drop the harness's and importlib's frames from the top, so that it starts in the user's code."""
     while stack and str(stack.tb_frame.f_globals.get("__name__")).startswith(_OUR_MODULES):
         stack = stack.tb_next
     return stack

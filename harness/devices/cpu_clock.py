@@ -12,8 +12,8 @@ from harness.devices.base import POISON_BYTE, Copy, Gate, SharedMemory, Window
 from harness.devices.cpu_arena import CpuArena
 from harness.devices.metering import Metering
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_KEPT_BYTES, _LARGEST_KEPT_BLOCK = 2**30, 2**25  # glibc allows no larger block
+_KEPT_BYTES, _LARGEST_KEPT_BLOCK = 2**30, 2**25  # the latter is the most that glibc allows
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # mallopt's names for those two settings
 _M_PERTURB = -6  # glibc then fills what malloc returns with the complement of the byte given
 
 

@@ -41,7 +41,8 @@ def set_constants(module: ModuleType, constants: dict[str, Any]) -> None:
 
 
 def _was_set(live: object, written: str) -> bool:
-    """A dict or a list that has come to hold more than literals is the library's own cache or registry."""
+    """Whether the value differs from the source's. A dict or a list that holds more than literals does not
+    count: it is the library's own cache or registry, which the worker builds again."""
     if isinstance(live, dict | list):
         try:
             ast.literal_eval(repr(live))

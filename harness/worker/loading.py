@@ -89,9 +89,8 @@ class Loader:
     def explain(self, error: BaseException) -> Failed:
         failed = diagnose(error, self._files, self._importing, self._on_cpu)
         if failed.verdict != Verdict.SKIPPED:
-            traceback.print_exception(
-                type(error), error, without_our_frames(error.__traceback__)
-            )  # to the log
+            stack = without_our_frames(error.__traceback__)
+            traceback.print_exception(type(error), error, stack)  # to the log
         return failed
 
 
